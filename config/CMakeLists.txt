@@ -1,0 +1,1 @@
+ackmq_folder(PUBLIC ackmq::support PRIVATE CLI11::CLI11 external::yaml)
