@@ -1,0 +1,1 @@
+ackmq_folder(PUBLIC ackmq::protocol PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,1 @@
+ackmq_folder(PUBLIC ackmq::connection PRIVATE external::asio)
