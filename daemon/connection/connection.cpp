@@ -13,6 +13,8 @@ namespace {
 constexpr std::size_t kWorkPerTurn = 32'768;
 /// How long a peer may take to finish closing, without reading anything.
 constexpr Duration kClosePatience = std::chrono::seconds{10};
+/// After our close-ok the client hangs up first: Go's takes an earlier end for an error.
+constexpr Duration kLinger = std::chrono::seconds{1};
 
 }  // namespace
 
@@ -117,6 +119,7 @@ bool Connection::on_frame(const Frame& frame) {
 void Connection::on_connection_method(Bytes arguments) {
   if (method_ == ConnectionClose::kId) {
     end(State::kClosed);
+    lingers_ = true;
     link_.reply_after_own_changes();
     link_.send(0, ConnectionCloseOk{});
   } else if (state_ == State::kClosing) {
@@ -166,7 +169,9 @@ void Connection::sent(std::size_t bytes) {
   link_.output.consume(bytes);
   sent_at_ = now();
   link_.valve.set_open(link_.output.size() < Link::kEnoughOutputBytes);
-  if (state_ >= State::kClosing) deadline_ = now() + kClosePatience;
+  if (state_ >= State::kClosing) {
+    set_deadline(now() + (lingers_ && link_.output.size() == 0 ? kLinger : kClosePatience));
+  }
   if (pause_ != Pause::kOutput) return;
   heard_at_ = now();
   if (link_.output.size() <= output_limit()) link_.engine().defer(*this);

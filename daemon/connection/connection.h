@@ -24,9 +24,9 @@ class Connection final : dispatch::Task {
   /// Fills `pieces` with what may be sent now, and returns the part that it filled.
   [[nodiscard]] std::span<Bytes> peek_output(std::span<Bytes> pieces);
   void sent(std::size_t bytes);
-  /// Nothing more will be sent.
+  /// Nothing more will be sent, and the peer may be shown the end of the stream.
   [[nodiscard]] bool finished() const {
-    return state_ == State::kClosed && link_.output.size() == 0;
+    return state_ == State::kClosed && !lingers_ && link_.output.size() == 0;
   }
 
   /// When to call `on_deadline`.
@@ -66,6 +66,7 @@ class Connection final : dispatch::Task {
   protocol::MethodId method_ = 0;  ///< The one being handled.
   storage::Position last_published_in_{};
   bool blocked_ = false;
+  bool lingers_ = false;
 
   Instant deadline_;
   Instant heard_at_;
