@@ -10,20 +10,20 @@ using namespace protocol;  // NOLINT(*-using-namespace): it names every method
 namespace {
 
 const Table& server_properties() {
-  static const Table kProperties{{"capabilities", Table{{"publisher_confirms", true},
-                                                        {"exchange_exchange_bindings", true},
-                                                        {"basic.nack", true},
-                                                        {"consumer_cancel_notify", true},
-                                                        {"connection.blocked", true},
-                                                        {"consumer_priorities", true},
-                                                        {"authentication_failure_close", true},
-                                                        {"per_consumer_qos", true},
-                                                        {"direct_reply_to", true}}},
-                                 {"information", "Licensed under the Apache License 2.0"},
-                                 {"platform", "C++"},
-                                 {"product", "ackmq"},
-                                 {"version", version()}};
-  return kProperties;
+  static const Table properties{{"capabilities", Table{{"publisher_confirms", true},
+                                                       {"exchange_exchange_bindings", true},
+                                                       {"basic.nack", true},
+                                                       {"consumer_cancel_notify", true},
+                                                       {"connection.blocked", true},
+                                                       {"consumer_priorities", true},
+                                                       {"authentication_failure_close", true},
+                                                       {"per_consumer_qos", true},
+                                                       {"direct_reply_to", true}}},
+                                {"information", "Licensed under the Apache License 2.0"},
+                                {"platform", "C++"},
+                                {"product", "ackmq"},
+                                {"version", version()}};
+  return properties;
 }
 
 /// A client's 0 asks for no limit, which is more than we offered.

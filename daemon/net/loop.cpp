@@ -13,6 +13,7 @@ void Loop::begin_event() {
   request_turn();
 }
 
+// NOLINTBEGIN(misc-no-recursion): a posted handler runs only after its poster has returned
 void Loop::request_turn() {
   // Asio runs this after the handlers that are already ready.
   if (!std::exchange(turn_requested_, true)) asio::post(*io_, [this] { end_turn(); });
@@ -27,6 +28,7 @@ void Loop::end_turn() {
   if (engine.has_tasks()) request_turn();
   after_turn_();
 }
+// NOLINTEND(misc-no-recursion)
 
 /// Setting a timer costs a system call, so one that would only fire early is left alone.
 void Loop::wake_at(Instant due) {
