@@ -15,8 +15,9 @@ constexpr std::size_t kMetaBytes = 25;
 }  // namespace
 
 Database::Database(const std::filesystem::path& data_dir) : directory_{data_dir} {
-  check_logs(directory_.store());
+  const TornLogs torn_logs = check_logs(directory_.store());
   db_ = open_database(directory_.store(), directory_.is_new());
+  remove_logs(torn_logs);
   if (directory_.is_new()) directory_.mark_created();
   read_meta();
   drop_transient_space();

@@ -80,7 +80,10 @@ class LogChecker {
       }
     }
     if (batch_header_) note_fault(file, log.size());
+    if (std::exchange(file_has_fault_, false)) torn_logs_.insert(file);
   }
+
+  [[nodiscard]] const TornLogs& torn_logs() const { return torn_logs_; }
 
   void report_torn_tail() const {
     if (!fault_) return;
@@ -96,6 +99,7 @@ class LogChecker {
 
   void note_fault(const fs::path& file, std::size_t offset) {
     if (!fault_) fault_ = {.file = file, .offset = offset};
+    file_has_fault_ = true;
     batch_header_.reset();
   }
 
@@ -124,14 +128,16 @@ class LogChecker {
   }
 
   std::optional<Fault> fault_;
+  bool file_has_fault_ = false;
+  TornLogs torn_logs_;
   std::optional<std::string> batch_header_;  ///< Set while within a batch.
   std::uint64_t next_sequence_ = 0;
 };
 
 }  // namespace
 
-void check_logs(const fs::path& store) {
-  if (!fs::exists(store)) return;
+TornLogs check_logs(const fs::path& store) {
+  if (!fs::exists(store)) return {};
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator{store}) {
     if (entry.path().extension() == ".log") files.push_back(entry.path());
@@ -143,6 +149,16 @@ void check_logs(const fs::path& store) {
   LogChecker checker;
   for (const fs::path& file : files) checker.check_file(file);
   checker.report_torn_tail();
+  return checker.torn_logs();
+}
+
+void remove_logs(const TornLogs& logs) {
+  for (const fs::path& log : logs) {
+    if (!fs::remove(log)) continue;
+    std::unique_ptr<rocksdb::Directory> directory;
+    check(rocksdb::Env::Default()->NewDirectory(log.parent_path(), &directory));
+    check(directory->Fsync());
+  }
 }
 
 }  // namespace ackmq::storage

@@ -48,6 +48,7 @@ rocksdb::Options options() {
 
   // This mode cuts a log at its first bad record, so check_logs must have passed.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
+  options.avoid_flush_during_recovery = false;  // remove_logs relies on this.
   options.track_and_verify_wals_in_manifest = true;
   options.listeners.push_back(std::make_shared<NoResume>());
   options.max_bgerror_resume_count = 0;
