@@ -37,8 +37,7 @@ std::string Properties::encode() const {
       unsigned flag = kFirstFlag;
       ((flags |= each ? flag : 0, flag >>= 1U), ...);
       sink.integer(static_cast<std::uint16_t>(flags));
-      Encoder encoder{sink};
-      ((each ? encoder(*each) : void()), ...);
+      ((each ? Encoder{sink}(*each) : void()), ...);
     });
   });
 }

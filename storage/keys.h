@@ -23,9 +23,10 @@ inline constexpr std::size_t kPartKeyBytes = 21;
 
 template <typename... Numbers>
 [[nodiscard]] std::string make(char kind, Numbers... numbers) {
-  std::string key(1 + (0 + ... + sizeof numbers), kind);
-  [[maybe_unused]] std::size_t at = 1;
-  ((store_big_endian(&key[at], numbers), at += sizeof numbers), ...);
+  std::string key;
+  key.reserve(1 + (0 + ... + sizeof numbers));
+  key += kind;
+  (append_big_endian(key, numbers), ...);
   return key;
 }
 
