@@ -314,15 +314,20 @@ struct Step {
   }
 };
 
+/// Each trial has a mix of its own, since some states are reached only while certain actions are
+/// frequent and others never happen.
 rc::Gen<std::vector<Step>> any_steps() {
-  std::vector<const Action*> weighted;
-  for (const Action& action : kActions) weighted.insert(weighted.end(), action.weight, &action);
+  std::vector<const Action*> weighted{kActions.data()};
+  for (const Action& action : kActions) {
+    const std::size_t emphasis = *rc::gen::noShrink(rc::gen::element(0U, 1U, 1U, 4U));
+    weighted.insert(weighted.end(), emphasis * action.weight, &action);
+  }
   const auto step = rc::gen::construct<Step>(rc::gen::elementOf(weighted), any_below(1'000'000));
   return rc::gen::scale(4, rc::gen::container<std::vector<Step>>(rc::gen::noShrink(step)));
 }
 
 TEST_CASE("the dispatcher keeps its promises through any requests, delays and restarts") {
-  check_seeded(300, [] {
+  check_seeded(500, [] {
     Trial trial{*rc::gen::element<std::size_t>(64_MiB, 1_MiB, 300_KiB, 40_KiB, 1)};
     for (const Step& step : *any_steps()) trial.perform(step.action->perform, step.seed);
     trial.perform(&Trial::drain, 0);
