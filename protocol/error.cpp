@@ -34,13 +34,13 @@ bool Error::closes_connection() const {
   return code_ < ReplyCode::kAccessRefused || code_ > ReplyCode::kPreconditionFailed;
 }
 
-std::string_view Error::reply_text() const {
+std::string Error::reply_text() const {
   const std::string_view whole = what();
-  std::size_t size = 255;
-  if (whole.size() <= size) return whole;
+  if (whole.size() <= 255) return std::string{whole};
+  std::size_t size = 252;
   // Clients decode the text as UTF-8, and some fail on half a character.
-  while ((static_cast<unsigned char>(whole[size]) & 0xC0U) == 0x80U) --size;
-  return whole.substr(0, size);
+  while (size != 0 && (static_cast<unsigned char>(whole[size]) & 0xC0U) == 0x80U) --size;
+  return std::string{whole.substr(0, size)} + "...";
 }
 
 }  // namespace ackmq::protocol

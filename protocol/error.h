@@ -38,7 +38,7 @@ class Error : public std::runtime_error {
   [[nodiscard]] ReplyCode code() const { return code_; }
   [[nodiscard]] bool closes_connection() const;
   /// Such as "NOT_FOUND - no queue ...", cut between characters to fit a short string.
-  [[nodiscard]] std::string_view reply_text() const;
+  [[nodiscard]] std::string reply_text() const;
 
  private:
   Error(const std::string& explanation, ReplyCode code);

@@ -99,6 +99,11 @@ std::optional<double> Field::real() const {
   return std::nullopt;
 }
 
+std::optional<double> Field::number() const {
+  if (const auto whole = integer()) return static_cast<double>(*whole);
+  return real();
+}
+
 std::optional<std::string_view> Field::string() const {
   return type == kString ? std::optional{payload} : std::nullopt;
 }
@@ -112,8 +117,8 @@ std::optional<TableView> Field::table() const {
 }
 
 std::string Field::canonical() const {
-  if (const auto number = integer()) return std::string{Value{*number}.encoded()};
-  if (const auto number = real()) return text("d{}", *number);
+  if (const auto whole = integer()) return std::string{Value{*whole}.encoded()};
+  if (const auto fraction = real()) return text("d{}", *fraction);
   if (const auto flag = boolean()) return std::string{Value{*flag}.encoded()};
   return std::to_underlying(type == kByteArray ? kString : type) + std::string{payload};
 }
@@ -121,8 +126,8 @@ std::string Field::canonical() const {
 std::string_view Field::type_name() const { return info_of(type).name; }
 
 std::string Field::describe() const {
-  if (const auto number = integer()) return text("{}", *number);
-  if (const auto number = real()) return text("{}", *number);
+  if (const auto whole = integer()) return text("{}", *whole);
+  if (const auto fraction = real()) return text("{}", *fraction);
   if (const auto flag = boolean()) return text("{}", *flag);
   return std::string{string().value_or(type_name())};
 }
@@ -158,7 +163,13 @@ TableView TableView::table(std::string_view name) const {
   return find(name).and_then(&Field::table).value_or(TableView{});
 }
 
+ArrayView TableView::array(std::string_view name) const {
+  return find(name).and_then(&Field::array).value_or(ArrayView{});
+}
+
 Value::Value(const Table& table) : Value{table.view()} {}
+
+Value::Value(const Array& array) : Value{kArray, array.view().bytes()} {}
 
 Value::Value(FieldType type, Bytes payload) : encoded_(1, std::to_underlying(type)) {
   if (info_of(type).size == kLengthPrefixed) {
@@ -173,6 +184,14 @@ Value::Value(FieldType type, std::int64_t number) : encoded_(1, std::to_underlyi
 
 Table::Table(std::initializer_list<std::pair<std::string_view, Value>> entries) {
   for (const auto& [name, value] : entries) add(name, value);
+}
+
+Table Table::without(TableView table, std::string_view name) {
+  Table rest;
+  for (const Entry& entry : table) {
+    if (entry.name != name) rest.add(entry.name, entry.value);
+  }
+  return rest;
 }
 
 void Table::add(std::string_view name, const Value& value) {

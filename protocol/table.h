@@ -89,6 +89,8 @@ struct Field {
   [[nodiscard]] std::optional<bool> boolean() const;
   [[nodiscard]] std::optional<std::int64_t> integer() const;
   [[nodiscard]] std::optional<double> real() const;
+  /// An integer or a real.
+  [[nodiscard]] std::optional<double> number() const;
   [[nodiscard]] std::optional<std::string_view> string() const;
   [[nodiscard]] std::optional<ArrayView> array() const;
   [[nodiscard]] std::optional<TableView> table() const;
@@ -121,9 +123,15 @@ class TableView : public Items<Entry> {
   [[nodiscard]] bool flag(std::string_view name) const;
   /// Empty if absent.
   [[nodiscard]] TableView table(std::string_view name) const;
+  [[nodiscard]] ArrayView array(std::string_view name) const;
 };
 
 class Table;
+class Array;
+
+struct Timestamp {
+  std::int64_t seconds = 0;
+};
 
 /// An owned value, to build a table or an array from. The C++ type picks the field type.
 class Value {
@@ -136,6 +144,8 @@ class Value {
   Value(const Text& string) : Value{FieldType::kString, std::string_view{string}} {}
   Value(TableView table) : Value{FieldType::kTable, table.bytes()} {}
   Value(const Table& table);
+  Value(const Array& array);
+  Value(Timestamp time) : Value{FieldType::kTimestamp, time.seconds} {}
   // NOLINTEND(*-explicit-constructor)
 
   [[nodiscard]] Bytes encoded() const { return encoded_; }
@@ -147,6 +157,15 @@ class Value {
   std::string encoded_;
 };
 
+class Array {
+ public:
+  void add(const Value& value) { bytes_ += value.encoded(); }
+  [[nodiscard]] ArrayView view() const { return ArrayView{bytes_}; }
+
+ private:
+  std::string bytes_;
+};
+
 class Table {
  public:
   Table() = default;
@@ -155,6 +174,9 @@ class Table {
 
   void add(std::string_view name, const Value& value);
   [[nodiscard]] TableView view() const { return TableView{bytes_}; }
+
+  /// A copy of `table` without the entries of that name.
+  [[nodiscard]] static Table without(TableView table, std::string_view name);
 
  private:
   std::string bytes_;

@@ -33,6 +33,7 @@ struct LaneId {
 struct BlockId {
   LaneId lane;
   Sequence first = 0;
+  auto operator<=>(const BlockId&) const = default;
 };
 
 /// The transient space only extends memory: each start empties it.
@@ -47,9 +48,13 @@ struct PartRange {
   [[nodiscard]] bool empty() const { return first == end; }
 };
 
+/// A record of this size is stored once, however many parts of a batch hold it. Below it, a copy in
+/// each part costs less than a second look-up.
+inline constexpr std::size_t kShareFromBytes = 4_KiB;
+
 struct Record {
   std::uint16_t index = 0;  ///< Within its block.
-  SharedBytes bytes;        ///< If large, stored once however many parts of a batch hold it.
+  SharedBytes bytes;
 };
 
 struct PutDefinition {
@@ -100,8 +105,44 @@ struct EraseBlocks {
   Sequence end = 0;
 };
 
+/// When a block must next be looked at. A start reads these, and not the blocks.
+struct PutAlarm {
+  BlockId block;
+  std::int64_t due = 0;
+};
+
+struct EraseAlarm {
+  BlockId block;
+};
+
+/// A sorted map that belongs to a queue. It is numbered like a lane, and may have a lane record.
+struct IndexId {
+  LaneId lane;
+  Space space{};
+};
+
+struct Entry {
+  std::string key;
+  SharedBytes value;
+};
+
+struct PutEntry {
+  IndexId index;
+  Entry entry;
+};
+
+struct EraseEntry {
+  IndexId index;
+  std::string key;
+};
+
+struct EraseIndex {
+  IndexId index;
+};
+
 using Change = std::variant<PutDefinition, EraseDefinition, PutLane, EraseLane, PutPart,
-                            PutBlockState, EraseBlockState, EraseParts, EraseBlocks>;
+                            PutBlockState, EraseBlockState, EraseParts, EraseBlocks, PutAlarm,
+                            EraseAlarm, PutEntry, EraseEntry, EraseIndex>;
 
 /// Applied in order, wholly or not at all.
 struct Batch {

@@ -46,6 +46,22 @@ class BatchEncoder {
   void operator()(const PutBlockState& put) { check(out_->Put(keys::state(put.block), put.bytes)); }
   void operator()(const EraseBlockState& erase) { check(out_->Delete(keys::state(erase.block))); }
 
+  void operator()(const EraseAlarm& erase) { check(out_->Delete(keys::alarm(erase.block))); }
+  void operator()(const PutAlarm& put) {
+    std::string due;
+    append_big_endian(due, put.due);
+    check(out_->Put(keys::alarm(put.block), due));
+  }
+  void operator()(const PutEntry& put) {
+    check(out_->Put(keys::entry(put.index, put.entry.key), put.entry.value.view()));
+  }
+  void operator()(const EraseEntry& erase) {
+    check(out_->Delete(keys::entry(erase.index, erase.key)));
+  }
+  void operator()(const EraseIndex& erase) {
+    check(out_->DeleteRange(keys::entry(erase.index), keys::after(erase.index)));
+  }
+
   void operator()(const EraseParts& erase) {
     for (PartNumber number = erase.parts.first; number != erase.parts.end; ++number) {
       check(out_->Delete(keys::part(erase.space, erase.block, number)));

@@ -2,6 +2,7 @@
 
 #include "storage/batch_encoder.h"
 #include "storage/block_reader.h"
+#include "storage/entry_reader.h"
 #include "storage/keys.h"
 #include "storage/log_check.h"
 #include "storage/reclaimer.h"
@@ -35,8 +36,11 @@ void Database::read_meta() {
 }
 
 void Database::drop_transient_space() {
-  if (!Cursor{*db_, keys::kTransient}.valid()) return;
-  check(pending_.DeleteRange(keys::make(keys::kTransient), keys::after(keys::kTransient)));
+  for (const char kind : {keys::kTransient, keys::kTransientEntry}) {
+    if (Cursor{*db_, kind}.valid())
+      check(pending_.DeleteRange(keys::make(kind), keys::after(kind)));
+  }
+  if (pending_.Count() == 0) return;
   // How much that frees is unknown, so claim enough to start a pass.
   dead_bytes_ += space().capacity;
   commit();
@@ -50,6 +54,10 @@ Recovered Database::recover() {
   }
   for (Cursor cursor{*db_, keys::kLane}; cursor.valid(); cursor.next()) {
     recovered.lanes.emplace(keys::lane_of(cursor.key()), cursor.value());
+  }
+  for (Cursor cursor{*db_, keys::kAlarm}; cursor.valid(); cursor.next()) {
+    const BlockId block{.lane = keys::lane_of(cursor.key()), .first = keys::first_of(cursor.key())};
+    recovered.alarms.emplace(block, load_big_endian<std::int64_t>(cursor.value().data()));
   }
   return recovered;
 }
@@ -84,6 +92,8 @@ void Database::commit() {
 }
 
 BlocksFound Database::read(const BlockRead& request) { return read_blocks(*db_, request); }
+
+EntriesFound Database::read(EntryRead request) { return read_entries(*db_, std::move(request)); }
 
 std::filesystem::space_info Database::space() const {
   return std::filesystem::space(directory_.path());

@@ -25,6 +25,7 @@ class Database : Pinned {
   /// Puts a record behind the last batch, so that damage to that batch cannot pass for a torn tail.
   void write_trailer();
   [[nodiscard]] BlocksFound read(const BlockRead& request);
+  [[nodiscard]] EntriesFound read(EntryRead request);
 
   [[nodiscard]] std::filesystem::space_info space() const;
   /// Frees dead space, if there is enough of it. A `busy` store waits for more.

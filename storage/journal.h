@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -25,6 +26,7 @@ struct Recovered {
   bool clean_stop = false;
   std::map<ObjectId, std::string> definitions;
   std::map<LaneId, std::string> lanes;
+  std::map<BlockId, std::int64_t> alarms;
 };
 
 /// Asks for the blocks that start in [first, end): at least one if there is one, and more until
@@ -51,6 +53,21 @@ struct BlocksFound {
   std::vector<StoredBlock> blocks;
 };
 
+/// Asks for the entries with these `keys` or, if there are none, for those from `first` on: at
+/// least one if there is one, and more until `enough_bytes` have been read.
+struct EntryRead {
+  IndexId index;
+  std::vector<std::string> keys;
+  std::string first;
+  std::size_t enough_bytes = 0;
+};
+
+struct EntriesFound {
+  EntryRead request;
+  std::vector<Entry> entries;
+  std::optional<std::string> next;  ///< The first key that a read from `first` did not reach.
+};
+
 /// The only way that durable state changes. Call it, and expect its callbacks, on the broker's
 /// thread. No call blocks, and none calls back before it returns.
 class Journal : Pinned {
@@ -60,6 +77,7 @@ class Journal : Pinned {
     /// Every batch up to `position` now survives a power cut.
     virtual void on_committed(Position position) = 0;
     virtual void on_read(BlocksFound found) = 0;
+    virtual void on_read(EntriesFound found) = 0;
     /// Free space went below the limit, or came back.
     virtual void on_low_space(bool low) = 0;
 
@@ -75,6 +93,7 @@ class Journal : Pinned {
   virtual Position submit(Batch batch) = 0;
   /// Sees every batch that has been reported committed, and maybe later ones.
   virtual void read(const BlockRead& request) = 0;
+  virtual void read(EntryRead request) = 0;
 };
 
 }  // namespace ackmq::storage

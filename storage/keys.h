@@ -9,13 +9,16 @@
 /// their numbers do.
 namespace ackmq::storage::keys {
 
+inline constexpr char kAlarm = 'A';       // queue id, lane, first sequence
 inline constexpr char kDefinition = 'D';  // object id
 inline constexpr char kLane = 'L';        // queue id, lane
 inline constexpr char kMeta = 'M';
-inline constexpr char kDurable = 'b';    // queue id, lane, first sequence, part
-inline constexpr char kHolders = 'h';    // shared id
-inline constexpr char kShared = 's';     // shared id
-inline constexpr char kTransient = 't';  // as kDurable
+inline constexpr char kDurable = 'b';         // queue id, lane, first sequence, part
+inline constexpr char kHolders = 'h';         // shared id
+inline constexpr char kDurableEntry = 'i';    // queue id, lane, the entry's own key
+inline constexpr char kShared = 's';          // shared id
+inline constexpr char kTransient = 't';       // as kDurable
+inline constexpr char kTransientEntry = 'u';  // as kDurableEntry
 
 /// A block's state sorts after its parts.
 inline constexpr PartNumber kStatePart = 0xFFFF;
@@ -48,6 +51,22 @@ template <typename... Numbers>
 
 [[nodiscard]] inline std::string state(BlockId block) {
   return part(Space::kDurable, block, kStatePart);
+}
+
+[[nodiscard]] inline std::string alarm(BlockId block) {
+  return make(kAlarm, std::to_underlying(block.lane.queue), block.lane.number, block.first);
+}
+
+[[nodiscard]] inline std::string entry(IndexId index, Bytes key = {}) {
+  return make(index.space == Space::kDurable ? kDurableEntry : kTransientEntry,
+              std::to_underlying(index.lane.queue), index.lane.number)
+      .append(key);
+}
+
+/// The first key after every entry of an index.
+[[nodiscard]] inline std::string after(IndexId index) {
+  ++index.lane.number;
+  return entry(index);
 }
 
 [[nodiscard]] inline ObjectId object_of(Bytes key) {

@@ -12,7 +12,4 @@ namespace ackmq::storage {
 inline constexpr std::size_t kRecordHeaderBytes = 6;
 inline constexpr std::uint32_t kSharedBit = 1U << 31U;
 
-/// Below this, a copy in each part costs less than a second look-up.
-inline constexpr std::size_t kShareFromBytes = 4_KiB;
-
 }  // namespace ackmq::storage

@@ -12,11 +12,7 @@ namespace {
 bool is_held(rocksdb::DB& db, Bytes holders) {
   for (; !holders.empty(); holders.remove_prefix(keys::kPartKeyBytes)) {
     rocksdb::PinnableSlice part;
-    const rocksdb::Status status =
-        db.Get({}, db.DefaultColumnFamily(), holders.substr(0, keys::kPartKeyBytes), &part);
-    if (status.IsNotFound()) continue;
-    check(status);
-    return true;
+    if (get(db, holders.substr(0, keys::kPartKeyBytes), part)) return true;
   }
   return false;
 }

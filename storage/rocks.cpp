@@ -93,6 +93,12 @@ std::unique_ptr<rocksdb::DB> open_database(const std::filesystem::path& path, bo
   return std::unique_ptr<rocksdb::DB>{opened};
 }
 
+bool get(rocksdb::DB& db, Bytes key, rocksdb::PinnableSlice& value) {
+  const rocksdb::Status status = db.Get({}, db.DefaultColumnFamily(), key, &value);
+  if (!status.IsNotFound()) check(status);
+  return status.ok();
+}
+
 void write_synced(rocksdb::DB& db, rocksdb::WriteBatch& batch) {
   rocksdb::WriteOptions options;
   options.sync = true;

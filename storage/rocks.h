@@ -17,6 +17,9 @@ void check(const rocksdb::Status& status);
 [[nodiscard]] std::unique_ptr<rocksdb::DB> open_database(const std::filesystem::path& path,
                                                          bool create);
 
+/// False if there is no such key.
+[[nodiscard]] bool get(rocksdb::DB& db, Bytes key, rocksdb::PinnableSlice& value);
+
 void write_synced(rocksdb::DB& db, rocksdb::WriteBatch& batch);
 
 /// Walks the keys in [first, end). The bound keeps it from wading through tombstones beyond.

@@ -87,12 +87,13 @@ void RocksJournal::watch_space() {
 }
 
 void RocksJournal::serve_reads() {
+  const auto serve = [this](auto request) {
+    options_.post([this, found = database_->read(std::move(request))] mutable {
+      listener_->on_read(std::move(found));
+    });
+  };
   while (!stopping_) {
-    if (const auto request = reads_.pop(1h)) {
-      options_.post([this, found = database_->read(*request)] mutable {
-        listener_->on_read(std::move(found));
-      });
-    }
+    if (auto request = reads_.pop(1h)) std::visit(serve, std::move(*request));
   }
 }
 

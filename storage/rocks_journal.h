@@ -43,6 +43,7 @@ class RocksJournal final : public Journal {
   void start(Listener& listener) override;
   Position submit(Batch batch) override;
   void read(const BlockRead& request) override { reads_.push(request); }
+  void read(EntryRead request) override { reads_.push(std::move(request)); }
 
  private:
   struct Submission {
@@ -63,7 +64,7 @@ class RocksJournal final : public Journal {
   Position submitted_{};
 
   Mailbox<Submission> writes_;
-  Mailbox<BlockRead> reads_;
+  Mailbox<std::variant<BlockRead, EntryRead>> reads_;
   Mailbox<std::monostate> reclaimer_wakeups_;
   std::atomic<std::uint64_t> written_bytes_ = 0;
   std::atomic<bool> low_space_ = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
 #include <utility>
@@ -29,6 +30,16 @@ class List
     return first;
   }
 };
+
+using SetHook =
+    boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+/// Sorted, and otherwise like List. An item goes in after its equals.
+template <typename Item, SetHook Item::* kHook, typename Less>
+using Multiset =
+    boost::intrusive::multiset<Item, boost::intrusive::member_hook<Item, SetHook, kHook>,
+                               boost::intrusive::compare<Less>,
+                               boost::intrusive::constant_time_size<false>>;
 
 /// Shared ownership within one thread, in one word and with no atomics.
 template <typename Item>

@@ -46,8 +46,4 @@ routing::VirtualHost* Broker::find_vhost(std::string_view name) {
   return found == vhosts_.end() ? nullptr : found->second.get();
 }
 
-void Broker::begin_stop() {
-  for (auto& [name, vhost] : vhosts_) vhost->begin_stop();
-}
-
 }  // namespace ackmq::connection

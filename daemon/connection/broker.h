@@ -40,9 +40,6 @@ class Broker : Pinned {
   /// Null if there is none.
   [[nodiscard]] routing::VirtualHost* find_vhost(std::string_view name);
 
-  /// Call before closing the connections for a stop.
-  void begin_stop();
-
  private:
   void restore(storage::ObjectId id, protocol::TableView definition);
   void define(const protocol::Table& definition);

@@ -13,10 +13,11 @@ Outcome refusal(bool requeue) { return requeue ? Outcome::kRequeue : Outcome::kR
 
 }  // namespace
 
-void Channel::on_content(const Frame& frame) {
-  if (!intake_.add(frame, subscriber_.reply_queue())) return;
-  publisher_.publish(intake_.arrival());
+bool Channel::on_content(const Frame& frame) {
+  if (!intake_.add(frame, subscriber_.reply_queue())) return true;
+  if (!publisher_.publish(intake_.arrival())) return false;
   intake_.reset();
+  return true;
 }
 
 bool Channel::on_method(MethodId method, Bytes arguments) {
@@ -85,7 +86,7 @@ bool Channel::on_request(MethodId method, Bytes arguments) {
       break;
     case TxCommit::kId:
       check_transactional();
-      publisher_.commit();
+      if (!publisher_.commit()) return false;
       subscriber_.session().commit();
       link_->reply_after_own_changes();
       link_->send(number_, TxCommitOk{});

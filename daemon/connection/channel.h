@@ -38,8 +38,8 @@ class Channel : Pinned {
 
   /// A publish has begun, and the next frame must go to `on_content`.
   [[nodiscard]] bool awaits_content() const { return intake_.busy(); }
-  void on_content(const protocol::Frame& frame);
-  /// False, with nothing done, if it must be offered again once the journal has made progress.
+  /// These two return false if the frame must be offered again once the journal has made progress.
+  [[nodiscard]] bool on_content(const protocol::Frame& frame);
   [[nodiscard]] bool on_method(protocol::MethodId method, Bytes arguments);
 
  private:

@@ -12,6 +12,17 @@ namespace {
   throw Error{ReplyCode::kUnexpectedFrame, "expected method frame, got non method frame instead"};
 }
 
+/// How long the close for a method that has no reply waits for the client's next request. Were it
+/// to overtake that request, Java's client would throw an unchecked exception in place of the
+/// IOException that programs catch. With RabbitMQ, the request is first.
+constexpr Duration kCloseDelay = std::chrono::milliseconds{20};
+
+/// 0 stands for content.
+bool has_reply(MethodId method) {
+  return method != 0 && method != BasicPublish::kId && method != BasicAck::kId &&
+         method != BasicNack::kId && method != BasicReject::kId;
+}
+
 }  // namespace
 
 bool Channels::on_frame(const Frame& frame, MethodId& method) {
@@ -28,16 +39,16 @@ bool Channels::on_frame(const Frame& frame, MethodId& method) {
   try {
     if (channel->awaits_content()) {
       method = BasicPublish::kId;
-      channel->on_content(frame);
-    } else if (frame.type != FrameType::kMethod) {
-      throw_expected_method();
-    } else if (method == ChannelClose::kId) {
-      channels_.erase(found);
-      link_->reply_after_own_changes();
-      link_->send(frame.channel, ChannelCloseOk{});
-    } else {
-      return channel->on_method(method, frame.payload.substr(sizeof method));
+      return channel->on_content(frame);
     }
+    if (frame.type != FrameType::kMethod) {
+      throw_expected_method();
+    }
+    if (method != ChannelClose::kId)
+      return channel->on_method(method, frame.payload.substr(sizeof method));
+    channels_.erase(found);
+    link_->reply_after_own_changes();
+    link_->send(frame.channel, ChannelCloseOk{});
   } catch (const UnknownDeliveryTag& error) {
     fail(frame.channel, error, method, explain(frame.channel, error.tag));
   } catch (const Error& error) {
@@ -62,6 +73,7 @@ void Channels::open(const Frame& frame, MethodId method) {
 }
 
 void Channels::on_frame_while_closing(ChannelNumber number, MethodId method) {
+  if (has_reply(method)) send_close(number);
   if (method == ChannelCloseOk::kId) channels_.erase(number);
   if (method != ChannelClose::kId) return;
   link_->reply_after_own_changes();
@@ -76,9 +88,25 @@ void Channels::fail(ChannelNumber number, const Error& error, MethodId method,
                   link_->login.user, number, std::string_view{error.what()}, explanation));
   channels_.at(number).reset();
   link_->work += 256;  // Throwing and logging are slow.
-  link_->send(number, ChannelClose{.reply_code = std::to_underlying(error.code()),
-                                   .reply_text = error.reply_text(),
+  unsent_closes_.insert_or_assign(number, UnsentClose{error.code(), error.reply_text(), method});
+  if (has_reply(method)) {
+    send_close(number);
+  } else {
+    link_->engine().wake_at(*this, link_->engine().now() + kCloseDelay);
+  }
+}
+
+void Channels::send_close(ChannelNumber number) {
+  const auto unsent = unsent_closes_.extract(number);
+  if (!unsent) return;
+  const auto& [code, reply_text, method] = unsent.mapped();
+  link_->send(number, ChannelClose{.reply_code = std::to_underlying(code),
+                                   .reply_text = reply_text,
                                    .failed_method = method});
+}
+
+void Channels::run() {
+  while (!unsent_closes_.empty()) send_close(unsent_closes_.begin()->first);
 }
 
 std::string Channels::explain(ChannelNumber number, dispatch::DeliveryTag tag) const {
@@ -92,6 +120,9 @@ std::string Channels::explain(ChannelNumber number, dispatch::DeliveryTag tag) c
                 : " (never issued on this channel)";
 }
 
-void Channels::close_all() { channels_.clear(); }
+void Channels::close_all() {
+  run();
+  channels_.clear();
+}
 
 }  // namespace ackmq::connection

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <map>
 #include <memory>
+#include <string>
 
 #include "connection/channel.h"
 
 namespace ackmq::connection {
 
 /// A connection's channels: their opening and closing, and the errors that close only one.
-class Channels : Pinned {
+class Channels final : dispatch::Task {
  public:
   explicit Channels(Link& link) : link_{&link} {}
 
@@ -19,6 +21,15 @@ class Channels : Pinned {
   void close_all();
 
  private:
+  struct UnsentClose {
+    protocol::ReplyCode code;
+    std::string text;
+    protocol::MethodId method;
+  };
+
+  /// Sends the closes that are still unsent.
+  void run() override;
+  void send_close(ChannelNumber number);
   void open(const protocol::Frame& frame, protocol::MethodId method);
   void on_frame_while_closing(ChannelNumber number, protocol::MethodId method);
   void fail(ChannelNumber number, const protocol::Error& error, protocol::MethodId method,
@@ -28,6 +39,7 @@ class Channels : Pinned {
   Link* link_;
   /// Null for a channel that we have closed, until the client confirms that.
   boost::unordered_flat_map<ChannelNumber, std::unique_ptr<Channel>> channels_;
+  std::map<ChannelNumber, UnsentClose> unsent_closes_;
 };
 
 }  // namespace ackmq::connection

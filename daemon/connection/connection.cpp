@@ -15,6 +15,7 @@ constexpr std::size_t kWorkPerTurn = 32'768;
 constexpr Duration kClosePatience = std::chrono::seconds{10};
 /// After our close-ok the client hangs up first: Go's takes an earlier end for an error.
 constexpr Duration kLinger = std::chrono::seconds{1};
+constexpr Duration kBlockedCheck = std::chrono::milliseconds{500};
 
 }  // namespace
 
@@ -24,6 +25,7 @@ Connection::Connection(Broker& broker, Transport& transport, Peer peer)
       heard_at_{now()} {}
 
 Connection::~Connection() {
+  link_.ending = dispatch::Outcome::kConnectionLost;
   channels_.close_all();
   if (handshake_.done()) link_.vhost().client_left(link_.client);
 }
@@ -104,7 +106,9 @@ bool Connection::on_frame(const Frame& frame) {
   const bool is_channel_frame =
       is_method || frame.type == FrameType::kHeader || frame.type == FrameType::kBody;
   if (is_channel_frame && frame.channel != 0 && state_ == State::kOpen) {
-    return (method_ != BasicPublish::kId || may_publish()) && channels_.on_frame(frame, method_);
+    const bool publishes =
+        method_ == BasicPublish::kId || (method_ == TxCommit::kId && link_.holds_any());
+    return (!publishes || may_publish()) && channels_.on_frame(frame, method_);
   }
   const bool is_heartbeat = frame.type == FrameType::kHeartbeat && frame.payload.empty();
   if (state_ == State::kClosing || (is_heartbeat && frame.channel == 0)) return true;
@@ -128,8 +132,7 @@ void Connection::on_connection_method(Bytes arguments) {
     handshake_.on_method(method_, arguments);
     if (!handshake_.done()) return;
     state_ = State::kOpen;
-    const Duration heartbeat = link_.login.heartbeat;
-    set_deadline(heartbeat == Duration{0} ? kNever : now() + (heartbeat / 2));
+    set_deadline(next_check());
   } else if (method_ == ConnectionUpdateSecret::kId) {
     // A password does not expire, so there is nothing to renew.
     std::ignore = decode<ConnectionUpdateSecret>(arguments);
@@ -151,7 +154,9 @@ bool Connection::may_publish() {
 }
 
 void Connection::set_blocked(bool blocked) {
-  if (std::exchange(blocked_, blocked) == blocked || !link_.login.wants_blocked) return;
+  if (std::exchange(blocked_, blocked) == blocked) return;
+  set_deadline(next_check());
+  if (!link_.login.wants_blocked) return;
   if (blocked) {
     link_.send(0, ConnectionBlocked{.reason = "low on disk"});
   } else {
@@ -188,6 +193,8 @@ bool Connection::on_deadline() {
   // While we do not read, the silence is not the client's.
   if (pause_ == Pause::kJournal) heard_at_ = now();
   const Duration heartbeat = link_.login.heartbeat;
+  deadline_ = next_check();
+  if (heartbeat == Duration{0}) return true;
   if (now() - heard_at_ > 2 * heartbeat) {
     note_loss(text("missed heartbeats from client, timeout: {}s", link_.login.heartbeat.count()));
     return false;
@@ -195,8 +202,14 @@ bool Connection::on_deadline() {
   if (now() - sent_at_ >= heartbeat / 4 && link_.output.size() == 0) {
     link_.send_bytes([](auto& sink) { write_frame(sink, FrameType::kHeartbeat, 0, [](auto&) {}); });
   }
-  deadline_ = now() + (heartbeat / 2);
   return true;
+}
+
+Instant Connection::next_check() const {
+  // A blocked socket is not read, so its transport needs a look now and then to see it end.
+  if (blocked_) return now() + kBlockedCheck;
+  const Duration heartbeat = link_.login.heartbeat;
+  return heartbeat == Duration{0} ? kNever : now() + (heartbeat / 2);
 }
 
 void Connection::force_close(std::string_view reason) {

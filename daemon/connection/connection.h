@@ -21,6 +21,9 @@ class Connection final : dispatch::Task {
   /// It wants no input until it calls Transport::resume.
   [[nodiscard]] bool paused() const { return pause_ != Pause::kNone; }
 
+  /// It is paused until there is more disk space, which may be long.
+  [[nodiscard]] bool blocked() const { return blocked_; }
+
   /// Fills `pieces` with what may be sent now, and returns the part that it filled.
   [[nodiscard]] std::span<Bytes> peek_output(std::span<Bytes> pieces);
   void sent(std::size_t bytes);
@@ -55,6 +58,7 @@ class Connection final : dispatch::Task {
 
   void fail(const protocol::Error& error, protocol::MethodId method);
   void end(State state);
+  [[nodiscard]] Instant next_check() const;
   void set_deadline(Instant deadline);
   [[nodiscard]] Instant now() const { return link_.engine().now(); }
 

@@ -19,19 +19,13 @@ protocol::ArrayView keys_in(const protocol::Field& header) {
               header.type_name()};
 }
 
-protocol::Table without_bcc(protocol::TableView headers) {
-  protocol::Table rest;
-  for (const auto& [name, value] : headers) {
-    if (name != "BCC") rest.add(name, value);
-  }
-  return rest;
-}
-
-void check_expiration(std::string_view expiration) {
+std::chrono::milliseconds parse_expiration(std::string_view expiration) {
+  const std::string_view digits = expiration.substr(expiration.starts_with('+') ? 1 : 0);
   std::int64_t ms = 0;
-  const auto [end, error] = std::from_chars(expiration.begin(), expiration.end(), ms);
-  if (error == std::errc{} && end == expiration.end() && ms >= 0 && ms <= dispatch::kLongestMs)
-    return;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), ms);
+  if (error == std::errc{} && end == digits.end() && ms >= 0 && ms <= dispatch::kLongestMs) {
+    return std::chrono::milliseconds{ms};
+  }
   throw Error{ReplyCode::kPreconditionFailed,
               "invalid expiration '{}': expected milliseconds from 0 to {}", expiration,
               dispatch::kLongestMs};
@@ -49,6 +43,7 @@ void Intake::begin(const protocol::BasicPublish& method) {
 }
 
 bool Intake::add(const protocol::Frame& frame, std::string_view reply_queue) {
+  if (expecting_ == FrameType::kBody && missing_bytes_ == 0) return true;
   if (frame.type != expecting_) {
     throw Error{ReplyCode::kUnexpectedFrame, "expected {} frame instead",
                 expecting_ == FrameType::kHeader
@@ -100,7 +95,8 @@ void Intake::add_header(Bytes payload, std::string_view reply_queue) {
     }
     properties.reply_to = reply_queue;
   }
-  const protocol::Table headers = without_bcc(properties.headers.value_or(protocol::TableView{}));
+  const auto headers =
+      protocol::Table::without(properties.headers.value_or(protocol::TableView{}), "BCC");
   if (properties.headers) properties.headers = headers.view();
   const std::string encoded = properties.encode();
   build(encoded, protocol::Properties::decode(encoded),
@@ -108,7 +104,6 @@ void Intake::add_header(Bytes payload, std::string_view reply_queue) {
 }
 
 void Intake::check(const protocol::Properties& properties) const {
-  if (properties.expiration) check_expiration(*properties.expiration);
   if (properties.user_id && *properties.user_id != link_->login.user) {
     throw Error{ReplyCode::kPreconditionFailed,
                 "user_id property set to '{}' but authenticated user was '{}'", *properties.user_id,
@@ -119,16 +114,17 @@ void Intake::check(const protocol::Properties& properties) const {
 /// `properties` borrows from `encoded`.
 void Intake::build(Bytes encoded, const protocol::Properties& properties, protocol::ArrayView bcc) {
   arrival_.message = dispatch::Message{{.persistent = properties.persistent(),
+                                        .ttl = properties.expiration.transform(parse_expiration),
                                         .exchange = exchange_,
                                         .routing_key = routing_key_,
                                         .bcc = bcc,
                                         .properties = encoded},
                                        missing_bytes_};
   arrival_.exchange = exchange_;
-  arrival_.address = {.key = routing_key_};
-  if (!properties.headers) return;
   // The same bytes in the message's copy, since the frame will be gone when the body is whole.
   const dispatch::Content content = arrival_.message.content();
+  arrival_.address = {.key = routing_key_, .properties = content.properties};
+  if (!properties.headers) return;
   const Bytes headers = properties.headers->bytes();
   arrival_.address.headers = protocol::TableView{content.properties.substr(
       static_cast<std::size_t>(headers.data() - encoded.data()), headers.size())};

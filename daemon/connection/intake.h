@@ -28,8 +28,8 @@ class Intake : Pinned {
   [[nodiscard]] bool busy() const { return expecting_ != protocol::FrameType::kMethod; }
 
   void begin(const protocol::BasicPublish& method);
-  /// Takes the next frame of a publish, and returns true if that completed it. `reply_queue` is the
-  /// channel's direct reply-to address, or empty.
+  /// Takes the next frame of a publish, and returns true if that completed it. The last may be
+  /// offered again, to no effect. `reply_queue` is the channel's direct reply-to address, or empty.
   [[nodiscard]] bool add(const protocol::Frame& frame, std::string_view reply_queue);
   /// Valid from then until `reset`.
   [[nodiscard]] Arrival& arrival() { return arrival_; }

@@ -30,7 +30,7 @@ void Link::reply_after_own_changes() {
 }
 
 void Link::hold(std::size_t bytes) {
-  const std::size_t limit = std::max(256_MiB, 2 * broker->options().max_message_bytes);
+  const std::size_t limit = std::max(128_MiB, 2 * broker->options().max_message_bytes);
   if (bytes > limit - held_bytes_) {
     throw protocol::Error{protocol::ReplyCode::kPreconditionFailed,
                           "a connection may hold at most {} MiB of unfinished messages and "

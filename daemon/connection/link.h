@@ -4,7 +4,7 @@
 
 #include "connection/broker.h"
 #include "connection/output.h"
-#include "dispatch/consumer.h"
+#include "dispatch/valve.h"
 #include "protocol/frame.h"
 
 namespace ackmq::connection {
@@ -92,6 +92,7 @@ class Link : Pinned {
   /// Charges memory that is not yet in a queue: a body on its way, or an open transaction. Throws
   /// past the limit.
   void hold(std::size_t bytes);
+  [[nodiscard]] bool holds_any() const { return held_bytes_ != 0; }
   void release(std::size_t bytes) { held_bytes_ -= bytes; }
 
   Broker* broker;
@@ -100,7 +101,9 @@ class Link : Pinned {
   Login login;
   routing::Client client;
   Output output;
-  dispatch::Valve valve;
+  dispatch::Valve valve{engine()};
+  std::size_t consumers = 0;
+  dispatch::Outcome ending = dispatch::Outcome::kChannelClosed;  ///< For a channel that ends now.
   bool moved_messages = false;
   std::size_t work = 0;  ///< Done in this turn, in units of about one enqueue.
 

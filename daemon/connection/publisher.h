@@ -18,8 +18,10 @@ class Publisher : Pinned {
   void select_transactions();
   [[nodiscard]] bool transactional() const { return transactional_; }
 
-  void publish(Arrival& arrival);
-  void commit();
+  /// These two return false, with nothing done, if they must be called again once the journal has
+  /// made progress.
+  [[nodiscard]] bool publish(Arrival& arrival);
+  [[nodiscard]] bool commit();
   void rollback();
   void close();
 
@@ -31,11 +33,14 @@ class Publisher : Pinned {
     bool mandatory;
   };
 
-  void enqueue(dispatch::Message message, std::span<dispatch::Queue* const> queues, bool mandatory);
+  [[nodiscard]] bool can_commit();
+  [[nodiscard]] bool enqueue(dispatch::Message& message, std::span<dispatch::Queue* const> queues,
+                             bool mandatory);
 
   Link* link_;
   ChannelNumber channel_;
   Ref<Confirms> confirms_;
+  std::uint64_t last_number_ = 0;  ///< Counted from confirm.select.
   bool transactional_ = false;
   std::vector<Uncommitted> uncommitted_;
   std::size_t uncommitted_bytes_ = 0;

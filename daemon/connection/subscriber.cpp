@@ -1,6 +1,7 @@
 #include "connection/subscriber.h"
 
 #include "protocol/error.h"
+#include "protocol/properties.h"
 #include "support/random.h"
 
 namespace ackmq::connection {
@@ -27,10 +28,12 @@ void Subscriber::consume(const protocol::BasicConsume& method) {
   if (session_.has_consumer(method.consumer_tag)) {
     throw Error{ReplyCode::kNotAllowed, "attempt to reuse consumer tag '{}'", method.consumer_tag};
   }
-  if (session_.consumer_count() >= kMostConsumers) {
-    throw Error{ReplyCode::kNotAllowed, "reached maximum ({}) of consumers per channel",
+  if (link_->consumers >= kMostConsumers) {
+    throw Error{ReplyCode::kNotAllowed, "reached maximum ({}) of consumers per connection",
                 kMostConsumers};
   }
+  const auto timeout = dispatch::parse_consumer_timeout(
+      method.arguments, link_->vhost().describe("queue", method.queue));
   dispatch::Queue& queue =
       method.queue == routing::kReplyTo ? open_reply_queue(method) : consumable_queue(method);
   const std::string tag =
@@ -39,7 +42,9 @@ void Subscriber::consume(const protocol::BasicConsume& method) {
                            .priority = method.arguments.integer("x-priority").value_or(0),
                            .prefetch = prefetch_,
                            .auto_ack = method.no_ack,
-                           .exclusive = method.exclusive});
+                           .exclusive = method.exclusive,
+                           .timeout = timeout});
+  ++link_->consumers;
   link_->moved_messages = true;
   if (!method.no_wait) link_->send(channel_, protocol::BasicConsumeOk{.consumer_tag = tag});
 }
@@ -73,6 +78,7 @@ dispatch::Queue& Subscriber::consumable_queue(const protocol::BasicConsume& meth
 
 void Subscriber::cancel(const protocol::BasicCancel& method) {
   if (const Ref<dispatch::Queue> queue = session_.cancel(method.consumer_tag)) {
+    --link_->consumers;
     if (queue->name() == reply_queue_) reply_queue_.clear();
     link_->vhost().consumer_left(*queue);
   }
@@ -99,11 +105,25 @@ void Subscriber::recover(bool requeue) {
 }
 
 void Subscriber::close() {
-  for (const auto& queue : session_.close()) link_->vhost().consumer_left(*queue);
+  link_->consumers -= session_.consumer_count();
+  for (const auto& queue : session_.close(link_->ending)) link_->vhost().consumer_left(*queue);
 }
 
 void Subscriber::deliver(const dispatch::Delivery& delivery) {
-  const dispatch::Content content = delivery.message->content();
+  dispatch::Content content = delivery.message->content();
+  if (delivery.delivery_count == 0) return send(delivery, content);
+  constexpr std::string_view kCount = "x-delivery-count";
+  auto properties = protocol::Properties::decode(content.properties);
+  auto headers =
+      protocol::Table::without(properties.headers.value_or(protocol::TableView{}), kCount);
+  headers.add(kCount, static_cast<std::int64_t>(delivery.delivery_count));
+  properties.headers = headers.view();
+  const std::string encoded = properties.encode();
+  content.properties = encoded;
+  send(delivery, content);
+}
+
+void Subscriber::send(const dispatch::Delivery& delivery, const dispatch::Content& content) {
   if (delivery.consumer->is_getter) {
     link_->send(
         channel_,
@@ -125,6 +145,7 @@ void Subscriber::deliver(const dispatch::Delivery& delivery) {
 }
 
 void Subscriber::revoked(const dispatch::Consumer& consumer) {
+  --link_->consumers;
   if (!link_->login.wants_cancel) return;
   link_->send(channel_, protocol::BasicCancel{.consumer_tag = consumer.tag, .no_wait = true});
 }

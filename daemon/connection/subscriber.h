@@ -11,10 +11,13 @@ namespace ackmq::connection {
 /// The consuming side of one channel, in the protocol's terms. Queue names arrive resolved.
 class Subscriber final : dispatch::Outlet {
  public:
-  static constexpr std::size_t kMostConsumers = 65'535;
+  /// For each connection.
+  static constexpr std::size_t kMostConsumers = 100'000;
 
   Subscriber(Link& link, ChannelNumber channel)
-      : link_{&link}, channel_{channel}, session_{*this, link.valve} {}
+      : link_{&link},
+        channel_{channel},
+        session_{link.engine(), *this, link.valve, text("{} ({})", link.peer.address, channel)} {}
 
   [[nodiscard]] dispatch::Session& session() { return session_; }
   /// The address for direct replies to this channel, or empty.
@@ -31,6 +34,8 @@ class Subscriber final : dispatch::Outlet {
  private:
   void deliver(const dispatch::Delivery& delivery) override;
   void revoked(const dispatch::Consumer& consumer) override;
+
+  void send(const dispatch::Delivery& delivery, const dispatch::Content& content);
 
   dispatch::Queue& open_reply_queue(const protocol::BasicConsume& method);
   dispatch::Queue& consumable_queue(const protocol::BasicConsume& method);

@@ -115,14 +115,15 @@ void Topology::on(const QueueDeclare& method) {
     reply(method.no_wait, QueueDeclareOk{.queue = name, .consumer_count = 1});
     return;
   }
-  const dispatch::Queue& queue = method.passive || name.starts_with(routing::kReplyTo)
-                                     ? vhost.queue(name, link_->client)
-                                     : vhost.declare_queue({{.name = name,
-                                                             .durable = method.durable,
-                                                             .auto_delete = method.auto_delete,
-                                                             .arguments = method.arguments},
-                                                            method.exclusive},
-                                                           link_->client);
+  dispatch::Queue& queue = method.passive || name.starts_with(routing::kReplyTo)
+                               ? vhost.queue(name, link_->client)
+                               : vhost.declare_queue({{.name = name,
+                                                       .durable = method.durable,
+                                                       .auto_delete = method.auto_delete,
+                                                       .arguments = method.arguments},
+                                                      method.exclusive},
+                                                     link_->client);
+  queue.renew();
   last_queue_ = queue.name();
   reply(method.no_wait, QueueDeclareOk{.queue = queue.name(),
                                        .message_count = wire_count(queue.ready_count()),

@@ -15,12 +15,14 @@ constexpr std::size_t kMostBytes = 128_KiB;
 /// The allocator's header and rounding, and the reference count.
 constexpr std::size_t kAllocationOverheadBytes = 40;
 
-/// A block's state is a count of octets, then a bit for each message, set if it is settled.
+/// A block's state starts with a count of octets, then a bit for each message, set if it is
+/// settled. Runs of messages that share a history follow: first index, length, and the history.
 class SettledBits {
  public:
   explicit SettledBits(Bytes state)
       : bits_{state.empty() ? Bytes{} : protocol::Reader{state}.short_string()} {}
 
+  [[nodiscard]] std::size_t encoded_bytes() const { return 1 + bits_.size(); }
   [[nodiscard]] bool contains(std::size_t index) const {
     return index / 8 < bits_.size() &&
            ((static_cast<unsigned char>(bits_[index / 8]) >> (index % 8)) & 1U) != 0;
@@ -40,10 +42,11 @@ Slot Slot::ready(const Message& message, bool durable) {
   slot.envelope_bytes = envelope_bytes & 0xFFFFFFU;
   slot.state = State::kReady;
   slot.durable = durable;
+  slot.has_ttl = message.ttl().has_value();
   return slot;
 }
 
-Block::Block(Lane& lane, storage::BlockId id, storage::StoredBlock stored, bool durable_lane)
+Block::Block(Lane& lane, storage::BlockId id, storage::StoredBlock stored, Durability durability)
     : lane_{&lane}, id_{id}, parts_{stored.parts}, state_stored_{!stored.state.empty()} {
   const SettledBits settled{stored.state};
   slots_.resize(std::ranges::max(stored.records, {}, &storage::Record::index).index + 1U);
@@ -55,10 +58,11 @@ Block::Block(Lane& lane, storage::BlockId id, storage::StoredBlock stored, bool 
       continue;
     }
     const Message& message = residents_[record.index].message = Message{std::move(record.bytes)};
-    Slot& slot = slots_[record.index] = Slot::ready(message, durable_lane && message.persistent());
+    Slot& slot = slots_[record.index] = Slot::ready(message, survives(message, durability));
     count_live(slot);
     count_stored(slot);
   }
+  if (state_stored_) decode_histories(Bytes{stored.state}.substr(settled.encoded_bytes()));
 }
 
 bool Block::full() const { return slots_.size() >= kMostMessages || appended_bytes_ >= kMostBytes; }
@@ -96,7 +100,17 @@ void Block::set_state(Index index, State state) {
     none_ready_below_ = std::min(none_ready_below_, index);
   }
   slot.state = state;
-  touched_ = true;
+}
+
+void Block::recall_history(Index index, Ref<const History> history) {
+  if (index >= histories_.size()) histories_.resize(slots_.size());
+  histories_[index] = std::move(history);
+}
+
+void Block::set_history(Index index, Ref<const History> history) {
+  recall_history(index, std::move(history));
+  // Transient messages have no state on disk.
+  (slots_[index].durable ? state_changed_ : pinned_) = true;
 }
 
 Block::Resident Block::settle(Index index) {
@@ -109,8 +123,11 @@ Block::Resident Block::settle(Index index) {
     if (slot.durable) {
       --stored_durable_live_;
       state_changed_ = true;
+    } else {
+      pinned_ = true;
     }
   }
+  if (index < histories_.size()) histories_[index] = nullptr;
   return resident() ? std::exchange(residents_[index], {}) : Resident{};
 }
 
@@ -150,6 +167,7 @@ void Block::write_changes(storage::Batch& batch, storage::Position position) {
     for (Slot& slot : slots_) slot.stored = false;
     written_below_ = 0;
     rewrite_ = false;
+    state_changed_ = !histories_.empty();
   }
   write_part(batch, Space::kDurable, std::exchange(written_below_, size()), position);
   if (spill_) write_part(batch, Space::kTransient, 0, position);
@@ -160,6 +178,7 @@ void Block::write_changes(storage::Batch& batch, storage::Position position) {
   } else {
     batch.changes.emplace_back(storage::PutBlockState{.block = id_, .bytes = encode_state()});
     state_stored_ = true;
+    written_at_ = position;
   }
 }
 
@@ -212,7 +231,26 @@ std::string Block::encode_state() const {
     char& octet = state[1 + (index / 8)];
     octet = static_cast<char>(static_cast<unsigned char>(octet) | (1U << (index % 8)));
   }
+  for (Index first = 0, end = 0; first < histories_.size(); first = end) {
+    while (end < histories_.size() && histories_[end] == histories_[first]) ++end;
+    if (!histories_[first]) continue;
+    const std::string history = histories_[first]->encode();
+    append_big_endian(state, first);
+    append_big_endian(state, static_cast<Index>(end - first));
+    append_big_endian(state, static_cast<std::uint32_t>(history.size()));
+    state += history;
+  }
   return state;
+}
+
+void Block::decode_histories(Bytes runs) {
+  for (protocol::Reader reader{runs}; !reader.rest().empty();) {
+    const std::size_t first = reader.integer<Index>();
+    const std::size_t end = std::min(first + reader.integer<Index>(), slots_.size());
+    const Ref<const History> history = History::decode(reader.long_string());
+    histories_.resize(slots_.size());
+    for (std::size_t index = first; index < end; ++index) histories_[index] = history;
+  }
 }
 
 }  // namespace ackmq::dispatch

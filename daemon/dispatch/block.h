@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <boost/intrusive/set_hook.hpp>
 #include <cstdint>
 #include <vector>
 
+#include "dispatch/history.h"
 #include "dispatch/message.h"
 #include "dispatch/receipts.h"
 #include "storage/journal.h"
@@ -16,7 +16,16 @@ using storage::Sequence;
 
 class Lane;
 
-enum class State : std::uint8_t { kSettled, kReady, kUnacked };
+/// A held message is out with a consumer, or waits in its queue to be requeued or moved.
+enum class State : std::uint8_t { kSettled, kReady, kHeld };
+
+/// Which of a lane's messages survive a restart.
+enum class Durability : std::uint8_t { kNone, kPersistent, kAll };
+
+[[nodiscard]] inline bool survives(const Message& message, Durability durability) {
+  return durability == Durability::kAll ||
+         (durability == Durability::kPersistent && message.persistent());
+}
 
 /// All that stays in memory of a message whose block is paged out.
 struct Slot {
@@ -26,6 +35,7 @@ struct Slot {
   bool durable : 1 = false;
   bool stored : 1 = false;         ///< It is in a part that has been submitted.
   bool awaits_commit : 1 = false;  ///< No consumer may see it before it is synced.
+  bool has_ttl : 1 = false;
 
   [[nodiscard]] static Slot ready(const Message& message, bool durable);
   [[nodiscard]] std::uint32_t record_bytes() const { return body_bytes + envelope_bytes; }
@@ -45,7 +55,7 @@ class Block : Pinned {
   /// An open block, with no messages yet.
   Block(Lane& lane, storage::BlockId id) : lane_{&lane}, id_{id} {}
   /// A block from the store, of which nothing was known.
-  Block(Lane& lane, storage::BlockId id, storage::StoredBlock stored, bool durable_lane);
+  Block(Lane& lane, storage::BlockId id, storage::StoredBlock stored, Durability durability);
 
   [[nodiscard]] Lane& lane() const { return *lane_; }
   [[nodiscard]] Sequence first() const { return id_.first; }
@@ -64,6 +74,14 @@ class Block : Pinned {
   /// Returns the message too, if it was resident.
   Resident settle(Index index);
 
+  /// Null for a message that has not failed here.
+  [[nodiscard]] const History* history(Index index) const {
+    return index < histories_.size() ? histories_[index].get() : nullptr;
+  }
+  void set_history(Index index, Ref<const History> history);
+  /// For one that the message's own record holds, and so needs no writing.
+  void recall_history(Index index, Ref<const History> history);
+
   [[nodiscard]] bool resident() const { return !residents_.empty(); }
   [[nodiscard]] const Message& message(Index index) const { return residents_[index].message; }
   /// What paging out would free.
@@ -73,8 +91,10 @@ class Block : Pinned {
   [[nodiscard]] bool has_unstored() const { return live_bytes_ != stored_live_bytes_; }
   void page_out() { residents_ = std::vector<Resident>{}; }
   void page_in(std::vector<storage::Record> records);
-  /// Nothing has happened to it that reading it again would not show.
-  [[nodiscard]] bool untouched() const { return !touched_; }
+  /// Reading it again would show all that is known of it, so it can be forgotten.
+  [[nodiscard]] bool forgettable() const { return live_ == ready_ && !state_changed_ && !pinned_; }
+  /// Its messages must stay addressable.
+  void pin() { pinned_ = true; }
 
   /// Most of its space on disk is held by settled messages.
   [[nodiscard]] bool sparse() const;
@@ -85,18 +105,19 @@ class Block : Pinned {
   void write_changes(storage::Batch& batch, storage::Position position);
   void erase_from_store(storage::Batch& batch);
   [[nodiscard]] bool in_store() const { return stored_bytes_ != 0; }
-  /// The batch that holds its latest part.
+  [[nodiscard]] bool survives_restart() const { return stored_durable_live_ != 0; }
+  /// The batch that holds its latest part or state.
   [[nodiscard]] storage::Position written_at() const { return written_at_; }
 
   // Its places in the lane's and the pager's containers.
-  boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>
-      ready_hook;
+  SetHook ready_hook;
   ListHook changed_hook;
   ListHook wanted_hook;
   ListHook cached_hook;
   ListHook leaving_hook;
   ListHook sparse_hook;
   Instant sparse_since;
+  Instant alarm = kNever;  ///< Its lane will look at it no later than this.
 
  private:
   void count_live(const Slot& slot);
@@ -105,11 +126,13 @@ class Block : Pinned {
                   storage::Position position);
   void erase_space(storage::Batch& batch, storage::Space space);
   [[nodiscard]] std::string encode_state() const;
+  void decode_histories(Bytes runs);
 
   Lane* lane_;
   storage::BlockId id_;
   std::vector<Slot> slots_;
-  std::vector<Resident> residents_;  ///< Beside slots_, or empty.
+  std::vector<Resident> residents_;            ///< Beside slots_, or empty.
+  std::vector<Ref<const History>> histories_;  ///< Beside slots_, as far as any has one.
   Index live_ = 0;
   Index ready_ = 0;
   Index none_ready_below_ = 0;
@@ -121,7 +144,7 @@ class Block : Pinned {
   std::size_t stored_live_bytes_ = 0;
   std::array<storage::PartRange, 2> parts_;
   storage::Position written_at_{};
-  bool touched_ = false;
+  bool pinned_ = false;
   bool state_stored_ = false;
   bool state_changed_ = false;
   bool spill_ = false;

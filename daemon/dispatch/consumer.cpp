@@ -1,19 +1,26 @@
 #include "dispatch/consumer.h"
 
 #include "dispatch/queue.h"
+#include "dispatch/valve.h"
 
 namespace ackmq::dispatch {
 
-Consumer::Consumer(Session& owner, Queue& source, ConsumerOptions options)
-    : ConsumerOptions{std::move(options)}, session{&owner}, queue{&source} {}
+Consumer::Consumer(Session& owner, Window& shared, Queue& source, ConsumerOptions options)
+    : ConsumerOptions{std::move(options)}, session{&owner}, window{&shared}, queue{&source} {}
 
 Consumer::~Consumer() = default;
 
-void Valve::release() {
-  parked_.sort([](const Consumer& left, const Consumer& right) {
-    return left.last_served < right.last_served;
-  });
-  while (Consumer* consumer = parked_.take()) consumer->queue->offer(*consumer);
+void Consumer::take_slot() {
+  ++unacked;
+  if (!is_getter) ++window->unacked;
+  window->update();
+}
+
+void Consumer::free_slot() {
+  if (--unacked == 0) alone_until = kNever;
+  if (!is_getter) --window->unacked;
+  queue->offer(*this);
+  window->update();
 }
 
 }  // namespace ackmq::dispatch

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <random>
 #include <string>
 
 #include "dispatch/committer.h"
@@ -8,6 +9,8 @@
 #include "storage/journal.h"
 
 namespace ackmq::dispatch {
+
+class Engine;
 
 /// Something that asks to be called later, once however often it asks.
 class Task : Pinned {
@@ -18,8 +21,24 @@ class Task : Pinned {
   ~Task() = default;
 
  private:
-  friend class Engine;
+  friend Engine;
   ListHook hook_;
+  SetHook timer_hook_;
+  Instant due_;
+};
+
+class EntryReader : Pinned {
+ public:
+  virtual void on_read(storage::EntriesFound found) = 0;
+
+ protected:
+  ~EntryReader() = default;
+};
+
+/// What the last run left of a lane.
+struct StoredLane {
+  std::string record;
+  std::map<Sequence, Instant> alarms;  ///< By block.
 };
 
 /// What all queues share: the time, the open batch, the memory budget and the list of work to do.
@@ -27,7 +46,7 @@ class Task : Pinned {
 class Engine final : public storage::Journal::Listener {
  public:
   /// What the store holds for the lanes of one queue, by lane number.
-  using StoredLanes = std::map<std::uint16_t, std::string>;
+  using StoredLanes = std::map<std::uint16_t, StoredLane>;
 
   Engine(storage::Journal& journal, const storage::Recovered& recovered, std::size_t cache_bytes);
 
@@ -36,8 +55,18 @@ class Engine final : public storage::Journal::Listener {
   [[nodiscard]] bool low_on_space() const { return low_on_space_; }
   /// The last stop was not clean, so the delivered marks on disk may be behind.
   [[nodiscard]] bool after_crash() const { return after_crash_; }
+  /// The same for the whole of a run, and for no other run.
+  [[nodiscard]] Position run_id() const { return run_id_; }
+  /// Consumers now leave only because the broker stops, which is no fault of theirs.
+  [[nodiscard]] bool stopping() const { return stopping_; }
+  void begin_stop() { stopping_ = true; }
   /// Each queue's can be taken once.
   [[nodiscard]] StoredLanes take_stored_lanes(storage::ObjectId queue);
+
+  /// For jitter. Its seed is the run's id, so that a test repeats.
+  [[nodiscard]] std::minstd_rand& random() { return random_; }
+  /// How many dead letters are being sent on, one within the other.
+  [[nodiscard]] int& forwarding_depth() { return forwarding_depth_; }
 
   [[nodiscard]] Instant now() const { return now_; }
   void set_time(Instant now) { now_ = now; }
@@ -52,29 +81,70 @@ class Engine final : public storage::Journal::Listener {
   }
   /// Defers `task` when the journal next reports anything.
   void await_journal(Task& task) { awaiting_journal_.add(task); }
+  /// Wakes those tasks though the journal has said nothing.
+  void note_progress() { deferred_.splice(deferred_.end(), awaiting_journal_); }
+  /// Schedules `task` at the end of the first turn from `due` on, or sooner if it asked for that.
+  void wake_at(Task& task, Instant due);
+  /// Schedules `task` when a message that had nowhere to go might have somewhere.
+  void await_route(Task& task) { awaiting_route_.add(task); }
+  void note_new_route() { scheduled_.splice(scheduled_.end(), awaiting_route_); }
   [[nodiscard]] bool has_tasks() const { return !scheduled_.empty() || !deferred_.empty(); }
+
+  /// One at a time for each index. The answer goes to `reader`, unless it is forgotten.
+  void read(EntryReader& reader, storage::EntryRead request);
+  void forget_read(storage::LaneId index) { reading_.erase(index); }
 
   /// Runs the tasks, and hands the journal what is due. Returns when to call again at the latest.
   Instant end_turn();
 
   void on_committed(Position position) override;
   void on_read(storage::BlocksFound found) override;
+  void on_read(storage::EntriesFound found) override;
   void on_low_space(bool low) override;
 
  private:
   using Tasks = List<Task, &Task::hook_>;
 
-  void on_progress();
+  struct Sooner {
+    bool operator()(const Task& left, const Task& right) const { return left.due_ < right.due_; }
+  };
+  friend class Slice;
 
+  storage::Journal* journal_;
   Committer committer_;
   Pager pager_;
   std::map<storage::ObjectId, StoredLanes> stored_lanes_;
+  std::map<storage::LaneId, EntryReader*> reading_;
+  Position run_id_;
   bool after_crash_;
+  bool stopping_ = false;
   bool low_on_space_ = false;
   Instant now_;
   Tasks scheduled_;
   Tasks deferred_;
   Tasks awaiting_journal_;
+  Tasks awaiting_route_;
+  Multiset<Task, &Task::timer_hook_, Sooner> timers_;
+  std::size_t steps_this_turn_ = 0;
+  int forwarding_depth_ = 0;
+  std::minstd_rand random_{std::to_underlying(run_id_)};
+};
+
+/// One task's share of the long work that a turn may do. A step is about one message moved.
+class Slice {
+ public:
+  explicit Slice(Engine& engine) : engine_{&engine} {}
+
+  void count(std::size_t steps = 1) {
+    steps_ += steps;
+    engine_->steps_this_turn_ += steps;
+  }
+  /// Every task gets a little, however busy the others are.
+  [[nodiscard]] bool used_up() const { return steps_ >= 16 && engine_->steps_this_turn_ >= 2048; }
+
+ private:
+  Engine* engine_;
+  std::size_t steps_ = 0;
 };
 
 }  // namespace ackmq::dispatch

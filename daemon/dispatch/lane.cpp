@@ -22,15 +22,17 @@ struct LaneRecord {
   }
 };
 
-Block::Index index_in(const Block& block, Sequence sequence) {
-  return static_cast<Block::Index>(sequence - block.first());
-}
-
 }  // namespace
 
-Lane::Lane(Engine& engine, Task& reader, storage::LaneId id, bool durable, Bytes stored)
-    : engine_{&engine}, reader_{&reader}, id_{id}, durable_{durable} {
-  if (!stored.empty()) restore(stored);
+Lane::Lane(Engine& engine, LaneGroup& group, storage::LaneId id, const StoredLane& stored)
+    : engine_{&engine},
+      group_{&group},
+      id_{id},
+      alarms_{id, stored.alarms},
+      marks_{.end = first_in_lane(id.number), .delivered = first_in_lane(id.number)},
+      submitted_marks_{marks_},
+      committed_marks_{marks_} {
+  if (!stored.record.empty()) restore(stored.record);
 }
 
 Lane::~Lane() {
@@ -41,7 +43,8 @@ Lane::~Lane() {
 void Lane::restore(Bytes stored) {
   const auto record = protocol::decode<LaneRecord>(stored);
   record_stored_ = true;
-  ready_ = durable_messages_ = record.durable;
+  durable_messages_ = record.durable;
+  reset_ready(record.durable);
   marks_ = submitted_marks_ = committed_marks_ = {.end = record.end, .delivered = record.delivered};
   if (ready_.messages != 0) add_gap(record.first, record.end);
   if (engine_->after_crash() && record.delivered < record.end) {
@@ -60,10 +63,11 @@ void Lane::block_changed(Block& block) {
 void Lane::write_changes(storage::Batch& batch) {
   while (Block* block = changed_blocks_.take()) {
     block->write_changes(batch, engine_->committer().open_position());
+    if (block->survives_restart()) alarms_.write(block->first(), batch);
   }
   submitted_marks_ = marks_;
   if (engine_->now() - Committer::kAckPatience >= engine_->committer().receipts().oldest()) {
-    acks_promptly_ = false;
+    group_->acks_promptly = false;
   }
   // A lane that is as empty on disk as it is here needs no record of what passed through it.
   if (durable_messages_.messages == 0) {
@@ -81,35 +85,38 @@ void Lane::write_changes(storage::Batch& batch) {
 
 void Lane::on_committed() {
   committed_marks_ = submitted_marks_;
-  if (std::exchange(awaits_commit_, false)) engine_->schedule(*reader_);
+  if (std::exchange(awaits_commit_, false)) engine_->schedule(*group_->reader);
 }
 
-void Lane::append(const Message& message, ReceiptId receipt, bool awaits_commit) {
+Sequence Lane::append(const Message& message, const Admission& admission) {
   if (open_ == nullptr) {
     const storage::BlockId id{.lane = id_, .first = marks_.end};
     open_ = &blocks_.try_emplace(blocks_.end(), id.first, *this, id)->second;
     engine_->pager().cache(*open_);
   }
   Block& block = *open_;
-  Slot slot = Slot::ready(message, durable_ && message.persistent());
-  slot.awaits_commit = awaits_commit && slot.durable;
-  engine_->pager().resize(block,
-                          [&] { block.append(slot, {.message = message, .receipt = receipt}); });
-  ++marks_.end;
+  Slot slot = Slot::ready(message, survives(message, group_->durability));
+  slot.awaits_commit = admission.awaits_commit && slot.durable;
+  engine_->pager().resize(
+      block, [&] { block.append(slot, {.message = message, .receipt = admission.receipt}); });
   ready_.add(slot);
+  group_->ready.add(slot);
   update_ready(block);
+  set_alarm(block, admission.expires_at);
   if (slot.durable) {
     durable_messages_.add(slot);
     engine_->committer().add_unwritten(slot.record_bytes());
     block_changed(block);
   }
-  if (!block.full()) return;
-  open_ = nullptr;
-  // Behind a backlog on disk, it would only push out messages that are needed sooner.
-  if (!gaps_.empty()) evict(block);
+  if (block.full()) {
+    open_ = nullptr;
+    // Behind a backlog on disk, it would only push out messages that are needed sooner.
+    if (!gaps_.empty()) evict(block);
+  }
+  return marks_.end++;
 }
 
-std::optional<Lane::Taken> Lane::take() {
+std::optional<Lane::Head> Lane::peek() {
   if (ready_.messages == 0) return std::nullopt;
   if (ready_blocks_.empty() && gaps_.empty()) {
     throw storage::StoreError{"a queue's count of messages is more than the store holds"};
@@ -119,27 +126,34 @@ std::optional<Lane::Taken> Lane::take() {
     read_ahead();
     return std::nullopt;
   }
-  Block& block = *ready_blocks_.begin();
-  const Block::Index index = block.first_ready();
-  const Sequence sequence = block.first() + index;
-  const Slot& slot = block.slot(index);
-  if (!may_deliver(slot, sequence)) return std::nullopt;
-
-  const bool redelivered = sequence < marks_.delivered;
-  if (!redelivered) {
-    marks_.delivered = sequence + 1;
-    if (slot.durable) changed();
-  }
-  ready_.remove(slot);
-  block.set_state(index, State::kUnacked);
-  update_ready(block);
-  // What gaps are left can only be the holes that settled blocks left.
-  if (ready_.messages == 0) gaps_.clear();
-  if (std::exchange(last_taken_from_, &block) != &block) {
+  Block& block = *(last_found_ = &*ready_blocks_.begin());
+  if (std::exchange(last_peeked_, &block) != &block) {
     if (block.cached_hook.is_linked()) engine_->pager().cache(block);
     read_ahead();
   }
-  return Taken{.sequence = sequence, .message = &block.message(index), .redelivered = redelivered};
+  const Block::Index index = block.first_ready();
+  const Sequence sequence = block.first() + index;
+  const Message& message = block.message(index);
+  // Its next failure must add to this, when the message itself may be paged out.
+  if (message.has_history() && block.history(index) == nullptr) {
+    block.recall_history(index, History::decode(message.content().history));
+  }
+  return Head{.sequence = sequence,
+              .message = &message,
+              .history = block.history(index),
+              .redelivered = sequence < marks_.delivered || message.has_history()};
+}
+
+bool Lane::take(Sequence head) {
+  Block& block = *find(head);
+  const Slot& slot = block.slot(index_in(block, head));
+  if (!may_deliver(slot, head)) return false;
+  if (head >= marks_.delivered) {
+    marks_.delivered = head + 1;
+    if (slot.durable) changed();
+  }
+  set_state(block, index_in(block, head), State::kHeld);
+  return true;
 }
 
 bool Lane::may_deliver(const Slot& slot, Sequence sequence) {
@@ -151,8 +165,9 @@ bool Lane::may_deliver(const Slot& slot, Sequence sequence) {
     changed();
     committer.hurry(committer.open_position());
   }
-  if ((marked && sequence >= committed_marks_.delivered + kUnrecordedDeliveries) ||
-      (slot.awaits_commit && sequence >= committed_marks_.end)) {
+  const bool unsynced = slot.awaits_commit && sequence >= committed_marks_.end;
+  if (unsynced && !slot.stored) committer.hurry(committer.open_position());
+  if (unsynced || (marked && sequence >= committed_marks_.delivered + kUnrecordedDeliveries)) {
     awaits_commit_ = true;
     return false;
   }
@@ -161,39 +176,108 @@ bool Lane::may_deliver(const Slot& slot, Sequence sequence) {
 
 Block* Lane::find(Sequence sequence) {
   if (last_found_ == nullptr || sequence < last_found_->first() || sequence >= last_found_->end()) {
-    if (blocks_.empty()) return nullptr;
-    last_found_ = &std::prev(blocks_.upper_bound(sequence))->second;
+    const auto after = blocks_.upper_bound(sequence);
+    if (after == blocks_.begin() || std::prev(after)->second.end() <= sequence) return nullptr;
+    last_found_ = &std::prev(after)->second;
   }
-  invariant(last_found_->slot(index_in(*last_found_, sequence)).state == State::kUnacked);
   return last_found_;
 }
 
-void Lane::ack(Sequence sequence) {
-  Block* block = find(sequence);
-  if (block == nullptr) return;
-  const auto [message, receipt] = settle(*block, index_in(*block, sequence));
-  acks_promptly_ = message && engine_->now() - message.enqueued_at() < Committer::kAckPatience;
-  engine_->committer().receipts().acked(receipt);
-  after_settling(*block);
+const Slot* Lane::slot(Sequence sequence) {
+  const Block* block = find(sequence);
+  if (block == nullptr) return nullptr;
+  const Slot& slot = block->slot(index_in(*block, sequence));
+  return slot.state == State::kSettled ? nullptr : &slot;
 }
 
-void Lane::discard(Sequence sequence) {
-  Block* block = find(sequence);
-  if (block == nullptr) return;
-  settle(*block, index_in(*block, sequence));
-  after_settling(*block);
+const History* Lane::history(Sequence sequence) {
+  const Block& block = *find(sequence);
+  return block.history(index_in(block, sequence));
+}
+
+void Lane::set_history(Sequence sequence, Ref<const History> history) {
+  Block& block = *find(sequence);
+  block.set_history(index_in(block, sequence), std::move(history));
+  if (block.slot(index_in(block, sequence)).durable) block_changed(block);
+}
+
+void Lane::hold(Sequence sequence) {
+  Block& block = *find(sequence);
+  set_state(block, index_in(block, sequence), State::kHeld);
 }
 
 void Lane::requeue(Sequence sequence) {
-  Block* block = find(sequence);
-  if (block == nullptr) return;
-  block->set_state(index_in(*block, sequence), State::kReady);
-  ready_.add(block->slot(index_in(*block, sequence)));
-  update_ready(*block);
+  Block& block = *find(sequence);
+  set_state(block, index_in(block, sequence), State::kReady);
+}
+
+void Lane::ack(Sequence sequence) {
+  Block& block = *find(sequence);
+  const auto [message, receipt] = settle(block, index_in(block, sequence));
+  group_->acks_promptly =
+      message && engine_->now() - message.enqueued_at() < Committer::kAckPatience;
+  engine_->committer().receipts().acked(receipt);
+  after_settling(block);
+}
+
+void Lane::discard(Sequence sequence) {
+  Block& block = *find(sequence);
+  settle(block, index_in(block, sequence));
+  after_settling(block);
+}
+
+void Lane::set_state(Block& block, Block::Index index, State state) {
+  const Slot& slot = block.slot(index);
+  invariant(slot.state != state && slot.state != State::kSettled);
+  if (state == State::kReady) {
+    ready_.add(slot);
+    group_->ready.add(slot);
+  } else {
+    ready_.remove(slot);
+    group_->ready.remove(slot);
+  }
+  block.set_state(index, state);
+  update_ready(block);
+  // What gaps are left can only be the holes that settled blocks left.
+  if (ready_.messages == 0) gaps_.clear();
+}
+
+void Lane::reset_ready(Tally ready) {
+  group_->ready.messages += ready.messages - ready_.messages;
+  group_->ready.body_bytes += ready.body_bytes - ready_.body_bytes;
+  group_->ready.record_bytes += ready.record_bytes - ready_.record_bytes;
+  ready_ = ready;
+}
+
+void Lane::set_alarm(Block& block, Instant due) {
+  if (due >= block.alarm) return;
+  block.alarm = due;
+  alarms_.set(block.first(), due);
+  if (block.survives_restart()) block_changed(block);
+}
+
+void Lane::remove_alarm(Sequence block) {
+  if (!alarms_.remove(block)) return;
+  engine_->committer().batch().changes.emplace_back(
+      storage::EraseAlarm{{.lane = id_, .first = block}});
+}
+
+std::optional<const Block*> Lane::ring_alarm() {
+  const Sequence first = alarms_.next_block();
+  const std::optional<Block*> block = block_from(first);
+  if (!block) return std::nullopt;
+  if (*block == nullptr || (*block)->first() != first) {
+    remove_alarm(first);
+    return nullptr;
+  }
+  alarms_.silence(first);
+  (*block)->alarm = kNever;
+  return *block;
 }
 
 Block::Resident Lane::settle(Block& block, Block::Index index) {
   const Slot& slot = block.slot(index);
+  if (slot.state == State::kReady) set_state(block, index, State::kHeld);
   if (slot.durable) {
     durable_messages_.remove(slot);
     changed();
@@ -221,12 +305,13 @@ void Lane::after_settling(Block& block) {
     return;
   }
   if (block.in_store()) block.erase_from_store(engine_->committer().batch());
+  remove_alarm(block.first());
   erase(block);
 }
 
 void Lane::erase(Block& block) {
   engine_->pager().uncache(block);
-  for (Block** pointer : {&open_, &last_found_, &last_taken_from_}) {
+  for (Block** pointer : {&open_, &last_found_, &last_peeked_}) {
     if (*pointer == &block) *pointer = nullptr;
   }
   blocks_.erase(block.first());
@@ -237,10 +322,12 @@ void Lane::purge() {
   while (!ready_blocks_.empty()) {
     Block& block = *ready_blocks_.begin();
     while (block.has_ready()) settle(block, block.first_ready());
-    update_ready(block);
     after_settling(block);
   }
-  ready_ = {};
+  reset_ready({});
+  for (const Sequence block : alarms_.blocks()) {
+    if (!blocks_.contains(block)) remove_alarm(block);
+  }
   durable_messages_ = {};
   for (const auto& [first, block] : blocks_) {
     for (Block::Index index = 0; index < block.size(); ++index) {
@@ -268,7 +355,9 @@ void Lane::destroy() {
     if (block.in_store()) block.erase_from_store(engine_->committer().batch());
     erase(block);
   }
-  ready_ = durable_messages_ = {};
+  for (const Sequence block : alarms_.blocks()) remove_alarm(block);
+  reset_ready({});
+  durable_messages_ = {};
   if (std::exchange(record_stored_, false)) {
     engine_->committer().batch().changes.emplace_back(storage::EraseLane{id_});
   }

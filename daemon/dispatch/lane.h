@@ -1,10 +1,10 @@
 #pragma once
 
-#include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <map>
 #include <optional>
 
+#include "dispatch/alarms.h"
 #include "dispatch/block.h"
 #include "dispatch/engine.h"
 
@@ -27,38 +27,80 @@ struct Tally {
   }
 };
 
+/// What the lanes that one reader takes from have in common.
+struct LaneGroup {
+  Task* reader;  ///< Scheduled when something that a lane waited for has happened.
+  Durability durability;
+  Tally ready;
+  /// Recent messages were acked before their confirms would have had to be written.
+  bool acks_promptly = false;
+};
+
+/// A sequence number starts with its lane's number, so it names a message within its queue.
+[[nodiscard]] constexpr Sequence first_in_lane(std::uint16_t lane) { return Sequence{lane} << 48U; }
+[[nodiscard]] constexpr std::uint16_t lane_of(Sequence sequence) {
+  return static_cast<std::uint16_t>(sequence >> 48U);
+}
+
+/// How a message enters a queue.
+struct Admission {
+  ReceiptId receipt{};
+  bool awaits_commit = false;  ///< Hidden from consumers until it is synced.
+  Instant expires_at = kNever;
+};
+
 /// Messages in order, wherever they are: in blocks that are resident, in blocks that are paged out,
 /// or in gaps, which are ranges of ready messages that only the store knows about. A backlog of any
 /// length is one gap.
+///
+/// A call that needs what is on disk gives nothing, starts the read, and has the reader scheduled
+/// when it is worth calling again.
 class Lane final : Committer::Participant {
  public:
   /// After a crash, messages up to this far past the stored delivered mark are flagged as
   /// redelivered. So delivery may run that far ahead of the disk, and needs no write of its own.
   static constexpr Sequence kUnrecordedDeliveries = 10'000;
 
-  struct Taken {
+  /// The first ready message. Valid until the lane next changes.
+  struct Head {
     Sequence sequence;
-    const Message* message;  ///< Valid until the lane next changes.
+    const Message* message;
+    const History* history;
     bool redelivered;
   };
 
-  /// `reader` is scheduled when something that `take` waited for has happened. `stored` is the
-  /// lane's record from the last run, or empty.
-  Lane(Engine& engine, Task& reader, storage::LaneId id, bool durable, Bytes stored);
+  Lane(Engine& engine, LaneGroup& group, storage::LaneId id, const StoredLane& stored);
   ~Lane();
 
   [[nodiscard]] const Tally& ready() const { return ready_; }
-  /// Recent messages were acked before their confirms would have had to be written.
-  [[nodiscard]] bool acks_promptly() const { return acks_promptly_; }
+  [[nodiscard]] Sequence end() const { return marks_.end; }
 
-  void append(const Message& message, ReceiptId receipt, bool awaits_commit);
-  /// Makes the first ready message unacked. Nothing if there is none, or if it must wait for the
-  /// journal.
-  [[nodiscard]] std::optional<Taken> take();
-  /// These three are for unacked messages, and do nothing once the lane is destroyed.
+  Sequence append(const Message& message, const Admission& admission);
+  [[nodiscard]] std::optional<Head> peek();
+  /// Holds the head for a consumer. False if it must first wait for a commit.
+  [[nodiscard]] bool take(Sequence head);
+
+  /// Null once a message is settled, and for one in a gap.
+  [[nodiscard]] const Slot* slot(Sequence sequence);
+  // The rest are for a message that has a slot.
+  [[nodiscard]] const Message* fetch(Sequence sequence);
+  [[nodiscard]] const History* history(Sequence sequence);
+  void set_history(Sequence sequence, Ref<const History> history);
+  /// It keeps its slot until it is settled.
+  void pin(Sequence sequence) { find(sequence)->pin(); }
+  /// Holds a ready message for the queue itself.
+  void hold(Sequence sequence);
+  void requeue(Sequence sequence);
   void ack(Sequence sequence);
   void discard(Sequence sequence);
-  void requeue(Sequence sequence);
+
+  /// Has the message's block looked at by `due`, in this run or the next.
+  void set_alarm(Sequence sequence, Instant due) { set_alarm(*find(sequence), due); }
+  [[nodiscard]] Instant next_alarm() const { return alarms_.next_due(); }
+  /// Silences the next alarm, and returns its block, resident; null if that block has gone.
+  [[nodiscard]] std::optional<const Block*> ring_alarm();
+  /// The first block that ends after `from`, resident; null if there is none.
+  [[nodiscard]] std::optional<Block*> block_from(Sequence from);
 
   /// Discards the ready messages.
   void purge();
@@ -77,9 +119,10 @@ class Lane final : Committer::Participant {
       return left.first() < right.first();
     }
   };
-  using ReadyBlocks = boost::intrusive::set<
-      Block, boost::intrusive::member_hook<Block, decltype(Block::ready_hook), &Block::ready_hook>,
-      boost::intrusive::compare<ByFirst>, boost::intrusive::constant_time_size<false>>;
+
+  static Block::Index index_in(const Block& block, Sequence sequence) {
+    return static_cast<Block::Index>(sequence - block.first());
+  }
 
   void write_changes(storage::Batch& batch) override;
   void on_committed() override;
@@ -90,30 +133,35 @@ class Lane final : Committer::Participant {
   [[nodiscard]] Block* find(Sequence sequence);
   [[nodiscard]] bool may_deliver(const Slot& slot, Sequence sequence);
   Block::Resident settle(Block& block, Block::Index index);
+  void set_state(Block& block, Block::Index index, State state);
   void update_ready(Block& block);
+  void reset_ready(Tally ready);
+  void set_alarm(Block& block, Instant due);
+  void remove_alarm(Sequence block);
   void after_settling(Block& block);
   void erase(Block& block);
   void erase_gaps();
 
   void add_gap(Sequence first, Sequence end);
   [[nodiscard]] bool remove_gap(Sequence first, Sequence end);
+  void want(Block& block);
   void read_ahead();
   void read_from(const Block& block, std::size_t enough_bytes);
   void read(Sequence first, Sequence end, std::size_t enough_bytes);
 
   Engine* engine_;
-  Task* reader_;
+  LaneGroup* group_;
   storage::LaneId id_;
-  bool durable_;
+  Alarms alarms_;
 
   std::map<Sequence, Block> blocks_;
   std::map<Sequence, Sequence> gaps_;  ///< First to end.
-  ReadyBlocks ready_blocks_;
+  Multiset<Block, &Block::ready_hook, ByFirst> ready_blocks_;
   List<Block, &Block::changed_hook> changed_blocks_;
   List<Block, &Block::wanted_hook> wanted_blocks_;  ///< To be paged in, though not for delivery.
   Block* open_ = nullptr;
   Block* last_found_ = nullptr;
-  Block* last_taken_from_ = nullptr;
+  Block* last_peeked_ = nullptr;
 
   Tally ready_;
   Tally durable_messages_;  ///< Ready or not: what a restart will find.
@@ -131,7 +179,6 @@ class Lane final : Committer::Participant {
   bool record_stored_ = false;
   bool reading_ = false;
   bool awaits_commit_ = false;
-  bool acks_promptly_ = false;
 };
 
 }  // namespace ackmq::dispatch

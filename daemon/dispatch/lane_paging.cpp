@@ -22,7 +22,7 @@ void Lane::evict(Block& block) {
 }
 
 void Lane::page_out(Block& block) {
-  if (!block.untouched()) {
+  if (!block.forgettable()) {
     block.page_out();
     return;
   }
@@ -36,8 +36,34 @@ void Lane::rewrite(Block& block) {
     block_changed(block);
     return;
   }
+  want(block);
+}
+
+void Lane::want(Block& block) {
   wanted_blocks_.add(block);
-  read_from(block, 0);
+  read_from(block, engine_->pager().read_ahead_bytes() / 2);
+}
+
+const Message* Lane::fetch(Sequence sequence) {
+  Block& block = *find(sequence);
+  if (block.resident()) return &block.message(index_in(block, sequence));
+  want(block);
+  return nullptr;
+}
+
+std::optional<Block*> Lane::block_from(Sequence from) {
+  auto block = blocks_.upper_bound(from);
+  if (block != blocks_.begin() && std::prev(block)->second.end() > from) --block;
+  auto gap = gaps_.upper_bound(from);
+  if (gap != gaps_.begin() && std::prev(gap)->second > from) --gap;
+  if (gap != gaps_.end() && (block == blocks_.end() || gap->first < block->first)) {
+    read(std::max(from, gap->first), gap->second, 0);
+    return std::nullopt;
+  }
+  if (block == blocks_.end()) return nullptr;
+  if (block->second.resident()) return &block->second;
+  want(block->second);
+  return std::nullopt;
 }
 
 /// Only gaps that touch are merged: between others may lie a block whose erasure has not yet
@@ -87,7 +113,7 @@ void Lane::read_from(const Block& block, std::size_t enough_bytes) {
   Sequence end = block.end();
   for (int count = 1; count < kMostBlocks; ++count) {
     const auto next = blocks_.find(end);
-    if (next == blocks_.end() || next->second.resident() || !next->second.has_ready()) break;
+    if (next == blocks_.end() || next->second.resident()) break;
     end = next->second.end();
   }
   read(block.first(), end, enough_bytes);
@@ -106,8 +132,8 @@ void Lane::on_read(storage::BlocksFound found) {
   for (storage::StoredBlock& stored : found.blocks) {
     const storage::BlockId id{.lane = id_, .first = stored.first};
     if (fills_gap) {
-      Block& block =
-          blocks_.try_emplace(id.first, *this, id, std::move(stored), durable_).first->second;
+      Block& block = blocks_.try_emplace(id.first, *this, id, std::move(stored), group_->durability)
+                         .first->second;
       engine_->pager().cache(block);
       update_ready(block);
       after_settling(block);
@@ -124,7 +150,7 @@ void Lane::on_read(storage::BlocksFound found) {
     throw storage::StoreError{"a block of messages is missing from the store"};
   }
   if (!wanted_blocks_.empty()) read_from(wanted_blocks_.front(), 0);
-  engine_->schedule(*reader_);
+  engine_->schedule(*group_->reader);
 }
 
 }  // namespace ackmq::dispatch

@@ -4,11 +4,11 @@
 
 namespace ackmq::dispatch {
 
-void Ledger::add(DeliveryTag tag, Consumer& consumer, storage::Sequence sequence) {
+void Ledger::add(DeliveryTag tag, Consumer& consumer, storage::Sequence sequence, Instant now) {
   if (!runs_.empty()) {
     Run& run = runs_.back();
     if (run.held != 0 && run.length < kRunLength && run.consumer == &consumer &&
-        run.first_tag + run.length == std::to_underlying(tag) &&
+        run.delivered_at == now && run.first_tag + run.length == std::to_underlying(tag) &&
         run.first_sequence + run.length == sequence) {
       run.held |= bit(run.length++);
       return;
@@ -19,6 +19,7 @@ void Ledger::add(DeliveryTag tag, Consumer& consumer, storage::Sequence sequence
                    .consumer = &consumer,
                    .held = 1,
                    .staged = 0,
+                   .delivered_at = now,
                    .length = 1});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <deque>
@@ -17,19 +18,20 @@ enum class DeliveryTag : std::uint64_t {};
 class Ledger {
  public:
   /// Tags rise.
-  void add(DeliveryTag tag, Consumer& consumer, storage::Sequence sequence);
+  void add(DeliveryTag tag, Consumer& consumer, storage::Sequence sequence, Instant now);
 
   /// Unacked, and not staged.
   [[nodiscard]] bool is_open(DeliveryTag tag) const;
   /// Bounds the memory of a channel that never acks. It takes over two million deliveries.
   [[nodiscard]] bool full() const { return runs_.size() - spent_runs_ >= kMostRuns; }
 
-  /// Forgets the open deliveries from `first` to `last`, and calls `visit(consumer, sequence)`.
+  /// Forgets the open deliveries from `first` to `last`, and calls `visit(tag, consumer,
+  /// sequence)`.
   void remove(DeliveryTag first, DeliveryTag last, auto visit) {
     for_each_open(first, last, [&](Run& run, unsigned offset) {
       run.held &= ~bit(offset);
       if (run.held == 0) ++spent_runs_;
-      visit(*run.consumer, run.first_sequence + offset);
+      visit(DeliveryTag{run.first_tag + offset}, *run.consumer, run.first_sequence + offset);
     });
     drop_spent_runs();
   }
@@ -44,17 +46,40 @@ class Ledger {
   }
   void unstage(DeliveryTag tag);
 
+  /// Calls `visit(tag, consumer, sequence)` for the deliveries from `cursor` on that have been out
+  /// for `timeout`, to consumers with that timeout, and moves the cursor past them. Returns when
+  /// the next is due, which is now if it stopped at `most`.
+  Instant for_each_overdue(DeliveryTag& cursor, Duration timeout, Instant now, std::size_t most,
+                           auto visit) {
+    std::size_t count = 0;
+    for (std::size_t index = index_of(cursor); index < runs_.size(); ++index) {
+      Run& run = runs_[index];
+      if (run.held != 0 && run.consumer->timeout == timeout) {
+        if (run.delivered_at + timeout > now || count >= most)
+          return std::max(now, run.delivered_at + timeout);
+        for (std::uint64_t held = run.held; held != 0; held &= held - 1, ++count) {
+          const auto offset = static_cast<unsigned>(std::countr_zero(held));
+          visit(DeliveryTag{run.first_tag + offset}, *run.consumer, run.first_sequence + offset);
+        }
+      }
+      cursor = DeliveryTag{run.first_tag + run.length};
+    }
+    return kNever;
+  }
+
  private:
   static constexpr unsigned kRunLength = 64;
   static constexpr std::size_t kMostRuns = 1U << 21U;
 
-  /// Consecutive tags, for consecutive messages, to one consumer. The masks have a bit for each.
+  /// Consecutive tags, for consecutive messages, to one consumer at one time. The masks have a bit
+  /// for each.
   struct Run {
     std::uint64_t first_tag;
     storage::Sequence first_sequence;
     Ref<Consumer> consumer;
     std::uint64_t held;
     std::uint64_t staged;
+    Instant delivered_at;
     unsigned length;
   };
 

@@ -18,6 +18,7 @@ class Pager : Pinned {
       : journal_{&journal}, budget_bytes_{budget_bytes} {}
 
   [[nodiscard]] std::size_t cached_bytes() const { return cached_bytes_; }
+  [[nodiscard]] std::size_t budget_bytes() const { return budget_bytes_; }
   /// What a lane may read now, beyond the one block that it needs.
   [[nodiscard]] std::size_t read_ahead_bytes() const;
 

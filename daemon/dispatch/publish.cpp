@@ -1,31 +1,93 @@
 #include "dispatch/publish.h"
 
-namespace ackmq::dispatch {
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
 
-void publish(Engine& engine, Message message, std::span<Queue* const> queues,
+namespace ackmq::dispatch {
+namespace {
+
+using Verdict = Queue::Verdict;
+
+/// A copy of the routing's result, since turning a message away may route another.
+class Offers {
+ public:
+  Offers(const Message& message, std::span<Queue* const> queues, bool from_client)
+      : message_{&message}, from_client_{from_client} {
+    for (Queue* queue : queues) offers_.emplace_back(queue, queue->judge(message, from_client));
+  }
+
+  [[nodiscard]] bool any(Verdict verdict) const {
+    return std::ranges::contains(offers_, verdict, &Offer::verdict);
+  }
+
+  /// How many copies must be acked, if the message is to be safe without a commit.
+  [[nodiscard]] std::uint32_t count_unsafe(Committer& committer) const {
+    std::uint32_t count = 0;
+    for (const auto [queue, verdict] : offers_) {
+      // No ack ever counts for a duplicate, which waits for its original's sync.
+      const bool waits = verdict == Verdict::kUnsyncedDuplicate;
+      if (!queue->keeps(*message_) || (verdict != Verdict::kAccept && !waits)) continue;
+      ++count;
+      if (waits || !queue->expects_prompt_ack()) committer.hurry(committer.open_position());
+    }
+    return count;
+  }
+
+  void carry_out(ReceiptId receipt, bool awaits_commit) const {
+    for (const auto [queue, verdict] : offers_) {
+      if (verdict != Verdict::kAccept) continue;
+      queue->enqueue(*message_,
+                     {.receipt = queue->keeps(*message_) ? receipt : ReceiptId::kNone,
+                      .awaits_commit = awaits_commit},
+                     from_client_);
+    }
+    for (const auto [queue, verdict] : offers_) {
+      if (verdict != Verdict::kAccept) queue->turn_away(*message_, verdict);
+    }
+  }
+
+ private:
+  struct Offer {
+    Queue* queue;
+    Verdict verdict;
+  };
+
+  const Message* message_;
+  bool from_client_;
+  boost::container::small_vector<Offer, 16> offers_;
+};
+
+/// Answers the publisher now, or returns the receipt that will.
+ReceiptId answer(Engine& engine, const Offers& offers, const Publication& publication) {
+  Confirmee& confirmee = *publication.confirmee;
+  if (offers.any(Verdict::kFull)) {
+    confirmee.refuse(publication.number);
+  } else if (const std::uint32_t unsafe = offers.count_unsafe(engine.committer()); unsafe == 0) {
+    confirmee.confirm(publication.number);
+  } else {
+    return engine.committer().receipts().issue(confirmee, publication.number, unsafe, engine.now());
+  }
+  return ReceiptId::kNone;
+}
+
+}  // namespace
+
+bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
              Publication publication) {
+  const Offers offers{message, queues, true};
+  if (offers.any(Verdict::kUnknown)) return false;
   message.stamp(engine.now());
-  Committer& committer = engine.committer();
-  ReceiptId receipt = ReceiptId::kNone;
-  if (publication.confirmee != nullptr) {
-    std::uint32_t durable_copies = 0;
-    for (const Queue* queue : queues) {
-      if (!queue->durable() || !message.persistent()) continue;
-      ++durable_copies;
-      if (!queue->expects_prompt_ack()) committer.hurry(committer.open_position());
-    }
-    if (durable_copies == 0) {
-      publication.confirmee->confirm(publication.number);
-    } else {
-      receipt = committer.receipts().issue(*publication.confirmee, publication.number,
-                                           durable_copies, engine.now());
-    }
-  }
-  for (Queue* queue : queues) {
-    // A consumer must not see part of a transaction that a crash could still undo.
-    queue->enqueue(message, {.receipt = queue->durable() ? receipt : ReceiptId::kNone,
-                             .awaits_commit = publication.transactional});
-  }
+  const ReceiptId receipt =
+      publication.confirmee == nullptr ? ReceiptId::kNone : answer(engine, offers, publication);
+  // A consumer must not see part of a transaction that a crash could still undo.
+  offers.carry_out(receipt, publication.transactional);
+  return true;
+}
+
+bool forward(const Message& message, std::span<Queue* const> queues) {
+  const Offers offers{message, queues, false};
+  offers.carry_out(ReceiptId::kNone, false);
+  return offers.any(Verdict::kAccept);
 }
 
 }  // namespace ackmq::dispatch

@@ -13,9 +13,14 @@ struct Publication {
   bool transactional = false;
 };
 
-/// Puts a message in each of `queues`, atomically, and has it confirmed as soon as it is safe. That
-/// is at once, unless it is persistent and one of them is durable.
-void publish(Engine& engine, Message message, std::span<Queue* const> queues,
-             Publication publication);
+/// Offers a client's message to each of `queues`, atomically. It is refused if one of them is full,
+/// and otherwise confirmed as soon as it is safe: at once, unless one of them keeps it on disk.
+///
+/// False, with nothing done, if it must be offered again once the journal has reported something.
+[[nodiscard]] bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
+                           Publication publication);
+
+/// Offers a message that a queue sends on. True if any of `queues` took it.
+[[nodiscard]] bool forward(const Message& message, std::span<Queue* const> queues);
 
 }  // namespace ackmq::dispatch

@@ -14,6 +14,8 @@ class Confirmee : public Counted<Confirmee>, Pinned {
  public:
   virtual ~Confirmee() = default;
   virtual void confirm(std::uint64_t publish_number) = 0;
+  /// A queue was full.
+  virtual void refuse(std::uint64_t publish_number) = 0;
 };
 
 enum class ReceiptId : std::uint64_t { kNone = 0 };

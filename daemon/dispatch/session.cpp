@@ -4,8 +4,13 @@
 
 namespace ackmq::dispatch {
 
+Ref<Consumer> Session::make_consumer(Queue& queue, ConsumerOptions options) {
+  if (!options.timeout) options.timeout = queue.options().consumer_timeout;
+  return make_ref<Consumer>(*this, *window_, queue, std::move(options));
+}
+
 void Session::consume(Queue& queue, ConsumerOptions options) {
-  const auto consumer = make_ref<Consumer>(*this, queue, std::move(options));
+  const Ref<Consumer> consumer = make_consumer(queue, std::move(options));
   consumers_.emplace(consumer->tag, consumer);
   queue.subscribe(*consumer);
 }
@@ -25,32 +30,28 @@ void Session::revoke(Consumer& consumer) {
 }
 
 Session::GetResult Session::get(Queue& queue, bool auto_ack) {
-  if (queue.ready_count() == 0) return GetResult::kEmpty;
-  const std::optional<Lane::Taken> taken = queue.take();
-  if (!taken) return GetResult::kAwaitsJournal;
   if (!getter_ || getter_->queue != &queue) {
-    getter_ = make_ref<Consumer>(*this, queue, ConsumerOptions{});
-    getter_->is_getter = true;
+    getter_ = make_consumer(queue, {});
+    getter_->is_getter = getter_->exempt_from_isolation = true;
   }
   getter_->auto_ack = auto_ack;
-  deliver(*getter_, *taken);
-  return GetResult::kDelivered;
+  return queue.get(*getter_);
 }
 
-std::vector<Ref<Queue>> Session::close() {
+std::vector<Ref<Queue>> Session::close(Outcome outcome) {
   std::vector<Ref<Queue>> queues;
   for (const auto& [tag, consumer] : std::exchange(consumers_, {})) {
     consumer->queue->unsubscribe(*consumer);
     queues.push_back(consumer->queue);
   }
   rollback();
-  requeue_all();
+  apply(kNoTag, last_tag_, outcome);
   return queues;
 }
 
 void Session::set_shared_prefetch(std::uint32_t count) {
-  shared_prefetch_ = count;
-  update_window();
+  window_->prefetch = count;
+  window_->update();
 }
 
 void Session::resize_running_consumers(std::uint32_t prefetch) {
@@ -60,33 +61,44 @@ void Session::resize_running_consumers(std::uint32_t prefetch) {
   }
 }
 
-void Session::update_window() {
-  window_.set_open((shared_prefetch_ == 0 || unacked_by_consumers_ < shared_prefetch_) &&
-                   !ledger_.full());
-}
-
 bool Session::admits(Consumer& consumer) {
-  if (!consumer.has_room()) return false;
-  if (window_.is_open() && socket_->is_open()) return true;
-  (window_.is_open() ? *socket_ : window_).park(consumer);
-  return false;
+  return consumer.has_room() && window_->admits(consumer) && socket_->admits(consumer);
 }
 
-void Session::deliver(Consumer& consumer, const Lane::Taken& taken) {
+void Session::deliver(Consumer& consumer, const Lane::Head& head, std::uint64_t delivery_count) {
   last_tag_ = DeliveryTag{std::to_underlying(last_tag_) + 1};
-  socket_->note_served(consumer);
+  consumer.used_pass = true;
   outlet_->deliver({.consumer = &consumer,
                     .tag = last_tag_,
-                    .message = taken.message,
-                    .redelivered = taken.redelivered});
-  if (consumer.auto_ack) {
-    consumer.queue->settle(taken.sequence, Outcome::kAck);
-    return;
+                    .message = head.message,
+                    .redelivered = head.redelivered,
+                    .delivery_count = delivery_count});
+  if (consumer.auto_ack) return;
+  ledger_.add(last_tag_, consumer, head.sequence, engine_->now());
+  window_->ledger_full = ledger_.full();
+  consumer.take_slot();
+  if (!consumer.timeout) return;
+  deadline_cursors_.try_emplace(*consumer.timeout, last_tag_);
+  engine_->wake_at(*this, engine_->now() + *consumer.timeout);
+}
+
+void Session::run() {
+  constexpr std::size_t kMostInOneTurn = 2048;
+  std::vector<Ref<Consumer>> hopeless;
+  const auto take_back = [&](DeliveryTag tag, Consumer& consumer, Sequence sequence) {
+    late_.emplace_hint(late_.end(), tag, consumer.queue->take_back(sequence, consumer));
+    if (consumer.late_answers == kMostLateAnswers) hopeless.emplace_back(&consumer);
+  };
+  for (auto each = deadline_cursors_.begin(); each != deadline_cursors_.end();) {
+    auto& [timeout, cursor] = *each;
+    const Instant next =
+        ledger_.for_each_overdue(cursor, timeout, engine_->now(), kMostInOneTurn, take_back);
+    engine_->wake_at(*this, next);
+    each = next == kNever ? deadline_cursors_.erase(each) : std::next(each);
   }
-  ledger_.add(last_tag_, consumer, taken.sequence);
-  ++consumer.unacked;
-  if (!consumer.is_getter) ++unacked_by_consumers_;
-  update_window();
+  for (const Ref<Consumer>& consumer : hopeless) {
+    if (consumer->subscribed()) revoke(*consumer);
+  }
 }
 
 std::optional<std::pair<DeliveryTag, DeliveryTag>> Session::range_of(DeliveryTag tag,
@@ -114,7 +126,7 @@ bool Session::stage(DeliveryTag tag, bool multiple, Outcome outcome) {
 void Session::commit() {
   for (const auto [tag, outcome] : std::exchange(staged_, {})) {
     ledger_.unstage(tag);
-    apply(tag, tag, outcome);
+    apply(tag, tag, outcome == Outcome::kAck ? Outcome::kCommittedAck : outcome);
   }
   staged_through_ = kNoTag;
 }
@@ -125,13 +137,16 @@ void Session::rollback() {
 }
 
 void Session::apply(DeliveryTag first, DeliveryTag last, Outcome outcome) {
-  ledger_.remove(first, last, [&](Consumer& consumer, Sequence sequence) {
-    consumer.queue->settle(sequence, outcome);
-    --consumer.unacked;
-    if (!consumer.is_getter) --unacked_by_consumers_;
-    consumer.queue->offer(consumer);
+  ledger_.remove(first, last, [&](DeliveryTag tag, Consumer& consumer, Sequence sequence) {
+    if (const auto late =
+            consumer.late_answers == 0 ? decltype(late_)::node_type{} : late_.extract(tag)) {
+      consumer.queue->answer_late(late.mapped().get(), outcome, consumer);
+    } else {
+      consumer.queue->settle(sequence, outcome, consumer);
+    }
   });
-  update_window();
+  window_->ledger_full = ledger_.full();
+  window_->update();
 }
 
 }  // namespace ackmq::dispatch

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "dispatch/ledger.h"
 #include "dispatch/queue.h"
+#include "dispatch/valve.h"
 #include "support/string_map.h"
 
 namespace ackmq::dispatch {
@@ -15,6 +18,7 @@ struct Delivery {
   DeliveryTag tag;
   const Message* message;
   bool redelivered;
+  std::uint64_t delivery_count;  ///< For the x-delivery-count header. 0 is none.
 };
 
 /// Where a session's deliveries go. It must not call back into the session.
@@ -29,14 +33,19 @@ class Outlet : Pinned {
 };
 
 /// The consuming side of one channel: its consumers, prefetch, delivery tags and unacked messages.
-class Session : Pinned {
+class Session final : Task {
  public:
-  enum class GetResult : std::uint8_t { kDelivered, kEmpty, kAwaitsJournal };
+  using GetResult = Queue::GetResult;
 
-  /// `socket` is shut while the connection has enough to write.
-  Session(Outlet& outlet, Valve& socket) : outlet_{&outlet}, socket_{&socket} {}
-  ~Session() { close(); }
+  /// A consumer that owes this many late answers is cancelled.
+  static constexpr std::uint64_t kMostLateAnswers = 1000;
 
+  /// `socket` is shut while the connection has enough to write. `name` goes into failure histories.
+  Session(Engine& engine, Outlet& outlet, Valve& socket, std::string name)
+      : engine_{&engine}, outlet_{&outlet}, socket_{&socket}, name_{std::move(name)} {}
+  ~Session() { close(Outcome::kChannelClosed); }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool has_consumer(std::string_view tag) const { return consumers_.contains(tag); }
   [[nodiscard]] std::size_t consumer_count() const { return consumers_.size(); }
   /// The tag must be unused.
@@ -44,12 +53,12 @@ class Session : Pinned {
   /// Returns the consumer's queue, or null for an unknown tag. Its messages stay unacked.
   Ref<Queue> cancel(std::string_view tag);
   [[nodiscard]] GetResult get(Queue& queue, bool auto_ack);
-  /// Cancels every consumer, returning their queues, and requeues whatever is unacked.
-  std::vector<Ref<Queue>> close();
+  /// Cancels every consumer, returning their queues, and ends whatever is unacked with `outcome`.
+  std::vector<Ref<Queue>> close(Outcome outcome);
 
   /// A limit on all the consumers together. 0 is none.
   void set_shared_prefetch(std::uint32_t count);
-  [[nodiscard]] bool has_shared_prefetch() const { return shared_prefetch_ != 0; }
+  [[nodiscard]] bool has_shared_prefetch() const { return window_->prefetch != 0; }
   void resize_running_consumers(std::uint32_t prefetch);
 
   [[nodiscard]] bool holds(DeliveryTag tag) const { return ledger_.is_open(tag); }
@@ -63,12 +72,12 @@ class Session : Pinned {
   [[nodiscard]] bool stage(DeliveryTag tag, bool multiple, Outcome outcome);
   void commit();
   void rollback();
-  void requeue_all() { apply(kNoTag, last_tag_, Outcome::kRequeue); }
+  void requeue_all() { apply(kNoTag, last_tag_, Outcome::kReturn); }
 
   // For queues.
   /// If not, the consumer is offered to its queue again when that changes.
   [[nodiscard]] bool admits(Consumer& consumer);
-  void deliver(Consumer& consumer, const Lane::Taken& taken);
+  void deliver(Consumer& consumer, const Lane::Head& head, std::uint64_t delivery_count);
   void revoke(Consumer& consumer);
 
  private:
@@ -83,17 +92,22 @@ class Session : Pinned {
   [[nodiscard]] std::optional<std::pair<DeliveryTag, DeliveryTag>> range_of(DeliveryTag tag,
                                                                             bool multiple) const;
   void apply(DeliveryTag first, DeliveryTag last, Outcome outcome);
-  void update_window();
+  [[nodiscard]] Ref<Consumer> make_consumer(Queue& queue, ConsumerOptions options);
+  /// Takes back the deliveries whose deadlines have passed.
+  void run() override;
 
+  Engine* engine_;
   Outlet* outlet_;
   Valve* socket_;
-  Valve window_;
+  std::string name_;
+  Ref<Window> window_ = make_ref<Window>(*engine_);
   StringMap<Ref<Consumer>> consumers_;
   Ref<Consumer> getter_;  ///< Reused while basic.get stays with one queue.
   Ledger ledger_;
   DeliveryTag last_tag_ = kNoTag;
-  std::uint32_t shared_prefetch_ = 0;
-  std::uint64_t unacked_by_consumers_ = 0;
+  /// For each timeout in use, the first tag that may not have reached it.
+  std::map<Duration, DeliveryTag> deadline_cursors_;
+  std::map<DeliveryTag, Ref<LateDeliveries::Claim>> late_;
   std::vector<Staged> staged_;
   DeliveryTag staged_through_ = kNoTag;  ///< Nothing up to here is open.
 };

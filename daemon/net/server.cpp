@@ -143,7 +143,7 @@ class Server::Impl {
     phase_ = Phase::kStopping;
     for (Listener& listener : listeners_) listener.acceptor.close();
     loop_->broker().engine().run_tasks();
-    loop_->broker().begin_stop();
+    loop_->broker().engine().begin_stop();
     for (const auto& [address, socket] : sockets_) {
       socket->force_close("broker forced connection closure with reason 'shutdown'");
     }
@@ -158,7 +158,7 @@ class Server::Impl {
 
   /// Connections must not outlive the broker.
   void close_sockets() {
-    loop_->broker().begin_stop();
+    loop_->broker().engine().begin_stop();
     for (const auto& [address, socket] : std::exchange(sockets_, {})) socket->close();
   }
 

@@ -1,5 +1,7 @@
 #include "net/socket.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/container/static_vector.hpp>
@@ -53,6 +55,12 @@ void Socket::close() {
 void Socket::lose(std::string_view reason) {
   connection_->note_loss(reason);
   close();
+}
+
+/// Reading would not show that until all the input before it was taken.
+bool Socket::peer_hung_up() {
+  pollfd state{.fd = tcp_.native_handle(), .events = POLLRDHUP};
+  return poll(&state, 1, 0) == 1;
 }
 
 void Socket::await_input() {
@@ -130,7 +138,9 @@ void Socket::deadline_changed() {
   timer_.async_wait([self = Ref<Socket>{this}](std::error_code error) {
     if (error || !self->connection_) return;
     self->loop_->begin_event();
-    if (self->connection_->on_deadline()) {
+    if (self->connection_->blocked() && self->peer_hung_up()) {
+      self->lose("the client closed the socket");
+    } else if (self->connection_->on_deadline()) {
       self->deadline_changed();
     } else {
       self->close();

@@ -31,6 +31,7 @@ class Socket final : public Counted<Socket>, connection::Transport, Flushable {
   void deadline_changed() override;
   void flush() override;
 
+  [[nodiscard]] bool peer_hung_up();
   void await_input();
   void read();
   void feed(std::size_t fresh_bytes);

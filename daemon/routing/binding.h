@@ -19,6 +19,7 @@ struct Binding {
   Destination* destination = nullptr;
   std::string key;
   protocol::Table arguments;
+  Catalog::Charge charge;
   ListHook inbound_hook;
 };
 
@@ -44,6 +45,7 @@ struct Destination : Pinned {
   bool durable;
   bool auto_delete;
   protocol::Table arguments;
+  Catalog::Charge charge;
   List<Binding, &Binding::inbound_hook> inbound;
   Ref<dispatch::Queue> queue;      ///< Null for an exchange.
   std::uint64_t last_routing = 0;  ///< So that one message reaches it once.

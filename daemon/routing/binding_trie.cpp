@@ -1,14 +1,6 @@
 #include "routing/binding_trie.h"
 
 namespace ackmq::routing {
-namespace {
-
-/// Walking a hash table costs its capacity, which erasing does not reduce.
-void shrink(auto& table) {
-  if (table.size() * 16 < table.bucket_count()) table.rehash(0);
-}
-
-}  // namespace
 
 void BindingTrie::add(Path path, const Binding& binding) {
   BindingTrie* node = this;
@@ -24,14 +16,13 @@ void BindingTrie::add(Path path, const Binding& binding) {
 void BindingTrie::remove(Path path, const Binding& binding) {
   if (path.empty()) {
     bindings.erase(&binding);
-    shrink(bindings);
+    // Walking the set costs its capacity, which erasing does not reduce.
+    if (bindings.size() * 16 < bindings.bucket_count()) bindings.rehash(0);
     return;
   }
   const auto next = children.find(path.front());
   next->second->remove(path.subspan(1), binding);
-  if (!next->second->bindings.empty() || !next->second->children.empty()) return;
-  children.erase(next);
-  shrink(children);
+  if (next->second->bindings.empty() && next->second->children.empty()) children.erase(next);
 }
 
 }  // namespace ackmq::routing

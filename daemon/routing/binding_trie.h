@@ -1,10 +1,10 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_set.hpp>
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 
 #include "support/string_map.h"
 
@@ -17,17 +17,21 @@ struct Binding;
 struct BindingTrie {
   using Path = std::span<const std::string>;
 
+  /// About what a node takes, beside its step.
+  static constexpr std::size_t kNodeBytes = 320;
+
   void add(Path path, const Binding& binding);
   /// Also removes the nodes that this leaves empty.
   void remove(Path path, const Binding& binding);
 
   [[nodiscard]] const BindingTrie* child(std::string_view step) const {
-    if (children.empty()) return nullptr;
     const auto found = children.find(step);
     return found == children.end() ? nullptr : found->second.get();
   }
 
-  StringMap<std::unique_ptr<BindingTrie>> children;
+  /// Not a flat map: most nodes have one child, and those start with room for fifteen.
+  std::unordered_map<std::string, std::unique_ptr<BindingTrie>, StringHash, std::equal_to<>>
+      children;
   boost::unordered_flat_set<const Binding*> bindings;
 };
 

@@ -7,9 +7,11 @@ namespace ackmq::routing {
 
 Exchange::Exchange(ObjectId object_id, const ExchangeDeclaration& declaration)
     : Destination{object_id, declaration},
-      type_{&exchange_type(declaration.type)},
+      type_{&exchange_type(declaration.type, declaration.arguments)},
       internal_{declaration.internal},
-      alternate_{arguments.view().string(kAlternateExchange)} {}
+      alternate_{arguments.view().string(kAlternateExchange)} {
+  if (type_->check != nullptr) type_->check(declaration.arguments);
+}
 
 Exchange::Identity Exchange::identity(const Destination& destination, std::string_view key,
                                       protocol::TableView binding_arguments) {
@@ -29,8 +31,8 @@ Binding* Exchange::find_binding(const Destination& destination, std::string_view
   return found == bindings_.end() ? nullptr : &found->second;
 }
 
-Binding& Exchange::bind(ObjectId binding_id, Destination& destination, std::string_view key,
-                        protocol::TableView binding_arguments) {
+Binding& Exchange::bind(Catalog& catalog, ObjectId binding_id, Destination& destination,
+                        std::string_view key, protocol::TableView binding_arguments) {
   const ExchangeType::Paths paths = type_->paths(key, binding_arguments);
   Binding& binding = bindings_[identity(destination, key, binding_arguments)];
   binding.id = binding_id;
@@ -39,7 +41,12 @@ Binding& Exchange::bind(ObjectId binding_id, Destination& destination, std::stri
   binding.key = key;
   binding.arguments = protocol::Table{binding_arguments};
   destination.inbound.add(binding);
-  for (const auto& path : paths) trie_.add(path, binding);
+  std::size_t bytes = 3 * (key.size() + binding_arguments.bytes().size());
+  for (const auto& path : paths) {
+    trie_.add(path, binding);
+    bytes += (path.size() + 1) * BindingTrie::kNodeBytes;
+  }
+  binding.charge = catalog.charge(bytes);
   return binding;
 }
 

@@ -24,6 +24,10 @@ class Exchange : public Destination {
   Exchange(ObjectId object_id, const ExchangeDeclaration& declaration);
 
   [[nodiscard]] const ExchangeType& type() const { return *type_; }
+  /// As declared.
+  [[nodiscard]] std::string_view type_name() const {
+    return waiting_room ? kDelayedMessage : type_->name;
+  }
   [[nodiscard]] bool internal() const { return internal_; }
   [[nodiscard]] const std::optional<std::string_view>& alternate() const { return alternate_; }
 
@@ -34,13 +38,17 @@ class Exchange : public Destination {
     return bindings_.empty() ? nullptr : &bindings_.begin()->second;
   }
   /// It must be new. Throws PRECONDITION_FAILED if the type cannot take it.
-  Binding& bind(ObjectId binding_id, Destination& destination, std::string_view key,
-                protocol::TableView binding_arguments);
+  Binding& bind(Catalog& catalog, ObjectId binding_id, Destination& destination,
+                std::string_view key, protocol::TableView binding_arguments);
   void unbind(const Binding& binding);
 
-  void match(std::string_view key, protocol::TableView headers, Matches& matches) const {
-    type_->match(trie_, key, headers, matches);
+  void match(std::string_view key, Search& search) const {
+    search.count(1);
+    type_->match({.root = &trie_, .arguments = arguments.view(), .key = key}, search);
   }
+
+  /// Set for a delayed-message exchange: a queue with no name that clients could use.
+  Ref<dispatch::Queue> waiting_room;
 
  private:
   using Identity = std::tuple<const Destination*, std::string, std::string>;

@@ -5,6 +5,8 @@
 namespace ackmq::routing {
 namespace {
 
+using protocol::Error;
+using protocol::ReplyCode;
 using protocol::TableView;
 
 constexpr ExchangeType kDirectExchange{
@@ -12,27 +14,33 @@ constexpr ExchangeType kDirectExchange{
     .paths = [](std::string_view key,
                 TableView) { return ExchangeType::Paths{{std::string{key}}}; },
     .match =
-        [](const BindingTrie& root, std::string_view key, TableView, Matches& matches) {
-          if (const BindingTrie* node = root.child(key)) matches.push_back(node);
+        [](const ExchangeType::Context& context, Search& search) {
+          if (const BindingTrie* node = context.root->child(context.key)) search.found(*node);
         },
-    .uses_key = true};
+    .uses_each_key = true};
 
 constexpr ExchangeType kFanoutExchange{
     .name = "fanout",
     .paths = [](std::string_view, TableView) { return ExchangeType::Paths(1); },
-    .match = [](const BindingTrie& root, std::string_view, TableView,
-                Matches& matches) { matches.push_back(&root); },
-    .uses_key = false};
+    .match = [](const ExchangeType::Context& context,
+                Search& search) { search.found(*context.root); }};
 
 }  // namespace
 
-const ExchangeType& exchange_type(std::string_view name) {
-  for (const auto* type :
-       {&kDirectExchange, &kFanoutExchange, &kTopicExchange, &kHeadersExchange}) {
-    if (type->name == name) return *type;
+const ExchangeType& exchange_type(std::string_view name, TableView arguments) {
+  const bool delays = name == kDelayedMessage;
+  const std::string_view routes_as = delays ? arguments.string(kDelayedType).value_or("") : name;
+  for (const auto* type : {&kDirectExchange, &kFanoutExchange, &kTopicExchange, &kHeadersExchange,
+                           &kConsistentHashExchange}) {
+    if (type->name == routes_as) return *type;
   }
-  throw protocol::Error{protocol::ReplyCode::kPreconditionFailed, "unknown exchange type '{}'",
-                        name};
+  if (!delays) throw Error{ReplyCode::kPreconditionFailed, "unknown exchange type '{}'", name};
+  if (routes_as == kDelayedMessage) {
+    throw Error{ReplyCode::kPreconditionFailed, "Invalid argument, '{}' can't be used for '{}'",
+                name, kDelayedType};
+  }
+  throw Error{ReplyCode::kPreconditionFailed,
+              "Invalid argument, '{}' must be an existing exchange type", kDelayedType};
 }
 
 }  // namespace ackmq::routing

@@ -64,24 +64,34 @@ ExchangeType::Paths paths(std::string_view /*key*/, protocol::TableView argument
   return each_alone;
 }
 
-void match(const BindingTrie& root, std::string_view /*key*/, protocol::TableView headers,
-           Matches& matches) {
+std::vector<std::string> satisfied_by(protocol::TableView headers) {
   std::vector<std::string> satisfied;
   for (const protocol::Entry& entry : headers) {
     satisfied.push_back(presence(entry.name));
     satisfied.push_back(condition(entry));
   }
   sort_unique(satisfied);
-  matches.push_back(&root);
-  for (std::size_t index = matches.size() - 1; index < matches.size(); ++index) {
-    const BindingTrie& node = *matches[index];
+  return satisfied;
+}
+
+void match(const ExchangeType::Context& context, Search& search) {
+  if (!search.conditions) {
+    search.conditions = satisfied_by(search.address().headers);
+    search.count(8 * search.conditions->size());
+  }
+  const std::vector<std::string>& satisfied = *search.conditions;
+  for (std::vector<const BindingTrie*> nodes{context.root}; !nodes.empty();) {
+    const BindingTrie& node = *nodes.back();
+    nodes.pop_back();
+    search.found(node);
+    search.count(4 * (std::min(node.children.size(), satisfied.size()) + 1));
     if (node.children.size() < satisfied.size()) {
       for (const auto& [step, child] : node.children) {
-        if (std::ranges::binary_search(satisfied, step)) matches.push_back(child.get());
+        if (std::ranges::binary_search(satisfied, step)) nodes.push_back(child.get());
       }
     } else {
       for (const std::string& step : satisfied) {
-        if (const BindingTrie* child = node.child(step)) matches.push_back(child);
+        if (const BindingTrie* child = node.child(step)) nodes.push_back(child);
       }
     }
   }
@@ -89,7 +99,6 @@ void match(const BindingTrie& root, std::string_view /*key*/, protocol::TableVie
 
 }  // namespace
 
-constinit const ExchangeType kHeadersExchange{
-    .name = "headers", .paths = paths, .match = match, .uses_key = false};
+constinit const ExchangeType kHeadersExchange{.name = "headers", .paths = paths, .match = match};
 
 }  // namespace ackmq::routing

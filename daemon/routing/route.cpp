@@ -1,6 +1,8 @@
 // The path of a message through a virtual host's exchanges.
 
+#include "dispatch/dead_letter.h"
 #include "protocol/error.h"
+#include "protocol/properties.h"
 #include "routing/virtual_host.h"
 
 namespace ackmq::routing {
@@ -19,45 +21,71 @@ void for_each_key(const Address& address, auto visit) {
 
 std::span<dispatch::Queue* const> VirtualHost::route(std::string_view exchange,
                                                      const Address& address) {
-  ++routing_;
-  reached_queues_.clear();
-  if (exchange.empty()) {
-    for_each_key(address, [this](std::string_view key) { route_by_name(key); });
-    return reached_queues_;
-  }
-  Exchange& first = existing_exchange(exchange);
-  if (first.internal()) {
+  Exchange* first = exchange.empty() ? nullptr : &existing_exchange(exchange);
+  if (first != nullptr && first->internal()) {
     throw protocol::Error{protocol::ReplyCode::kAccessRefused, "cannot publish to internal {}",
                           describe("exchange", exchange)};
   }
-  reach(first);
+  return route_from(first, address);
+}
+
+std::span<dispatch::Queue* const> VirtualHost::route(std::string_view exchange,
+                                                     const dispatch::Message& message) {
+  Exchange* first = find_exchange(exchange);
+  if (first == nullptr && !exchange.empty()) return {};
+  const dispatch::Content content = message.content();
+  const auto headers =
+      protocol::Properties::decode(content.properties).headers.value_or(protocol::TableView{});
+  try {
+    return route_from(first,
+                      {.key = content.routing_key,
+                       .cc = content.ignores_cc ? protocol::ArrayView{} : headers.array("CC"),
+                       .bcc = content.bcc,
+                       .headers = headers,
+                       .properties = content.properties});
+  } catch (const protocol::Error&) {
+    return {};  // Too long a search, with no client to tell.
+  }
+}
+
+std::span<dispatch::Queue* const> VirtualHost::route_from(Exchange* first, const Address& address) {
+  ++routing_;
+  search_.start(address);
+  reached_queues_.clear();
+  reached_exchanges_.clear();
+  if (first == nullptr) {
+    for_each_key(address, [this](std::string_view key) { route_by_name(key); });
+  } else {
+    reach(*first);
+  }
   while (!reached_exchanges_.empty()) {
     const Exchange& next = *reached_exchanges_.back();
     reached_exchanges_.pop_back();
-    route_through(next, address);
+    route_through(next);
   }
   return reached_queues_;
 }
 
 void VirtualHost::route_by_name(std::string_view key) {
+  search_.count(1);
   const auto& queues = queues_like(key);
   if (const auto found = queues.find(key); found != queues.end()) reach(*found->second);
 }
 
-void VirtualHost::route_through(const Exchange& exchange, const Address& address) {
-  matches_.clear();
-  if (exchange.type().uses_key) {
-    for_each_key(address,
-                 [&](std::string_view key) { exchange.match(key, address.headers, matches_); });
+void VirtualHost::route_through(const Exchange& exchange) {
+  const Address& address = search_.address();
+  if (exchange.waiting_room && dispatch::requested_delay(address.headers)) {
+    reached_queues_.push_back(exchange.waiting_room.get());
+    return;
+  }
+  search_.matches.clear();
+  if (exchange.type().uses_each_key) {
+    for_each_key(address, [&](std::string_view key) { exchange.match(key, search_); });
   } else {
-    exchange.match(address.key, address.headers, matches_);
+    exchange.match(address.key, search_);
   }
-  bool matched = false;
-  for (const BindingTrie* node : matches_) {
-    for (const Binding* binding : node->bindings) reach(*binding->destination);
-    matched = matched || !node->bindings.empty();
-  }
-  if (matched || !exchange.alternate()) return;
+  for (const Binding* binding : search_.matches) reach(*binding->destination);
+  if (!search_.matches.empty() || !exchange.alternate()) return;
   if (Exchange* alternate = find_exchange(*exchange.alternate())) reach(*alternate);
 }
 

@@ -35,12 +35,12 @@ void enter(const BindingTrie* node, Positions& positions) {
 
 /// Follows every pattern at once, a word at a time. No node is in play twice, so no pattern can
 /// make it backtrack.
-void match(const BindingTrie& root, std::string_view key, protocol::TableView /*headers*/,
-           Matches& matches) {
+void match(const ExchangeType::Context& context, Search& search) {
   Positions positions;
   Positions next;
-  enter(&root, positions);
-  for (const std::string_view word : words_of(key)) {
+  enter(context.root, positions);
+  for (const std::string_view word : words_of(context.key)) {
+    search.count(4 * (positions.size() + 1));
     next.clear();
     for (const Position& position : positions) {
       if (position.absorbs) next.push_back(position);
@@ -50,12 +50,12 @@ void match(const BindingTrie& root, std::string_view key, protocol::TableView /*
     std::ranges::sort(next);
     positions.assign(next.begin(), std::ranges::unique(next).begin());
   }
-  for (const Position& position : positions) matches.push_back(position.node);
+  for (const Position& position : positions) search.found(*position.node);
 }
 
 }  // namespace
 
 constinit const ExchangeType kTopicExchange{
-    .name = "topic", .paths = paths, .match = match, .uses_key = true};
+    .name = "topic", .paths = paths, .match = match, .uses_each_key = true};
 
 }  // namespace ackmq::routing

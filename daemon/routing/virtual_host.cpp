@@ -32,6 +32,11 @@ void check_quorum_flags(const QueueDeclaration& declaration, std::string_view re
   }
 }
 
+/// About what an idle queue or exchange takes.
+std::size_t memory_of(const Declaration& declaration) {
+  return 3_KiB + declaration.arguments.bytes().size();
+}
+
 bool is_durable(const Binding& binding) {
   return binding.source->durable && binding.destination->durable;
 }
@@ -54,10 +59,8 @@ std::string VirtualHost::describe(std::string_view kind, std::string_view name) 
   return text("{} '{}' in vhost '{}'", kind, name, name_);
 }
 
-void VirtualHost::check_room(std::size_t count, std::size_t limit, std::string_view what) const {
-  if (count < limit) return;
-  throw Error{ReplyCode::kPreconditionFailed, "{} limit in vhost '{}' ({}) is reached", what, name_,
-              limit};
+std::string VirtualHost::describe(const dispatch::Queue& queue) const {
+  return describe(queue.options().holds_delayed_publishes ? "exchange" : "queue", queue.name());
 }
 
 void VirtualHost::store(const Destination& object, std::string_view kind, protocol::Table details) {
@@ -83,8 +86,8 @@ void VirtualHost::restore(ObjectId id, protocol::TableView definition) {
   } else {
     Destination& destination =
         existing_destination(string("destination"), definition.flag("to_exchange"), {});
-    existing_exchange(string("source")).bind(id, destination, string("key"), declaration.arguments);
-    ++binding_count_;
+    existing_exchange(string("source"))
+        .bind(*catalog_, id, destination, string("key"), declaration.arguments);
   }
 }
 
@@ -104,25 +107,37 @@ Exchange& VirtualHost::named_exchange(std::string_view name) {
 }
 
 void VirtualHost::add_exchange(ObjectId id, const ExchangeDeclaration& declaration) {
-  exchanges_.emplace(declaration.name, std::make_unique<Exchange>(id, declaration));
+  auto exchange = std::make_unique<Exchange>(id, declaration);
+  exchange->charge = catalog_->charge(memory_of(declaration));
+  if (declaration.type == kDelayedMessage) {
+    exchange->waiting_room = make_ref<dispatch::Queue>(
+        *engine_, static_cast<Host&>(*this), id, exchange->name, exchange->durable,
+        dispatch::QueueOptions{.dead_letter_exchange = exchange->name,
+                               .dead_letter_strategy = dispatch::DeadLetterStrategy::kAtLeastOnce,
+                               .holds_delayed_publishes = true});
+  }
+  exchanges_.emplace(declaration.name, std::move(exchange));
 }
 
 void VirtualHost::declare_exchange(const ExchangeDeclaration& declaration) {
-  const ExchangeType& type = exchange_type(declaration.type);
+  std::ignore = exchange_type(declaration.type, declaration.arguments);
   check_not_default(declaration.name);
   const std::string resource = describe("exchange", declaration.name);
   if (const Exchange* exchange = find_exchange(declaration.name)) {
     const dispatch::Equivalence equivalence{resource};
-    equivalence.check_text("type", exchange->type().name, type.name);
+    equivalence.check_text("type", exchange->type_name(), declaration.type);
     equivalence.check_flag("durable", exchange->durable, declaration.durable);
     equivalence.check_flag("auto_delete", exchange->auto_delete, declaration.auto_delete);
     equivalence.check_flag("internal", exchange->internal(), declaration.internal);
     equivalence.check_argument(kAlternateExchange, exchange->arguments.view(),
                                declaration.arguments);
+    if (exchange->waiting_room) {
+      equivalence.check_argument(kDelayedType, exchange->arguments.view(), declaration.arguments);
+    }
     return;
   }
   check_not_reserved("exchange", declaration.name);
-  check_room(exchanges_.size(), kMostExchanges, "exchange");
+  catalog_->check_room();
   if (const auto alternate = declaration.arguments.find(kAlternateExchange);
       alternate && !alternate->string()) {
     throw Error{ReplyCode::kPreconditionFailed, "invalid type '{}' for arg '{}' in {}",
@@ -130,7 +145,8 @@ void VirtualHost::declare_exchange(const ExchangeDeclaration& declaration) {
   }
   add_exchange(catalog_->new_id(), declaration);
   store(existing_exchange(declaration.name), "exchange",
-        {{"type", type.name}, {"internal", declaration.internal}});
+        {{"type", declaration.type}, {"internal", declaration.internal}});
+  engine_->note_new_route();
 }
 
 void VirtualHost::delete_exchange(std::string_view name, bool if_unused) {
@@ -151,6 +167,7 @@ void VirtualHost::delete_exchange(std::string_view name, bool if_unused) {
 void VirtualHost::remove_exchange(Exchange& exchange) {
   while (const Binding* binding = exchange.any_binding()) remove_binding(*binding);
   remove_inbound(exchange);
+  if (exchange.waiting_room) exchange.waiting_room->destroy();
   if (exchange.durable) catalog_->erase(exchange.id);
   exchanges_.erase(exchanges_.find(exchange.name));
 }
@@ -190,8 +207,9 @@ dispatch::Queue& VirtualHost::queue(std::string_view name, const Client& client)
 
 QueueEntry& VirtualHost::add_queue(ObjectId id, const Declaration& declaration) {
   auto entry = std::make_unique<QueueEntry>(id, declaration);
+  entry->charge = catalog_->charge(memory_of(declaration));
   entry->queue = make_ref<dispatch::Queue>(
-      *engine_, id, entry->name, entry->durable,
+      *engine_, static_cast<Host&>(*this), id, entry->name, entry->durable,
       dispatch::parse_queue_arguments(declaration.arguments, describe("queue", entry->name)));
   return *queues_like(declaration.name).emplace(declaration.name, std::move(entry)).first->second;
 }
@@ -216,7 +234,7 @@ dispatch::Queue& VirtualHost::declare_queue(QueueDeclaration declaration, Client
     check_equivalent(*entry, declaration, owner);
     return *entry->queue;
   }
-  check_room(queues_.size(), kMostQueues, "queue");
+  catalog_->check_room();
   const std::string generated = declaration.name.empty() ? "amq.gen-" + random_token() : "";
   if (declaration.name.empty()) declaration.name = generated;
   const std::string resource = describe("queue", declaration.name);
@@ -232,6 +250,7 @@ dispatch::Queue& VirtualHost::declare_queue(QueueDeclaration declaration, Client
   entry.owner = owner;
   if (owner != nullptr) client.exclusive_queues.add(entry);
   store(entry, "queue", {});
+  engine_->note_new_route();
   return *entry.queue;
 }
 
@@ -245,7 +264,7 @@ std::uint64_t VirtualHost::delete_queue(std::string_view name, const Client& cli
   if (find_queue(name) == nullptr) return 0;
   QueueEntry& entry = accessible_queue(name, client);
   const std::uint64_t count = entry.queue->ready_count();
-  if (if_empty && count != 0) {
+  if (if_empty && count + entry.queue->delayed_count() + entry.queue->parked_count() != 0) {
     throw Error{ReplyCode::kPreconditionFailed, "{} not empty", describe("queue", name)};
   }
   if (if_unused && entry.queue->consumer_count() != 0) {
@@ -265,13 +284,15 @@ void VirtualHost::remove_queue(QueueEntry& entry) {
 }
 
 void VirtualHost::consumer_left(dispatch::Queue& queue) {
-  if (stopping_ || queue.destroyed() || queue.consumer_count() != 0) return;
+  if (engine_->stopping() || queue.destroyed() || queue.consumer_count() != 0) return;
   QueueEntry& entry = *queues_like(queue.name()).at(queue.name());
   if (entry.auto_delete) remove_queue(entry);
 }
 
+void VirtualHost::expire(dispatch::Queue& queue) { remove_queue(*find_queue(queue.name())); }
+
 void VirtualHost::client_left(Client& client) {
-  if (stopping_) return;
+  if (engine_->stopping()) return;
   while (QueueEntry* entry = client.exclusive_queues.take()) remove_queue(*entry);
 }
 
@@ -287,10 +308,10 @@ void VirtualHost::bind(const BindingRequest& request, const Client& client) {
   Exchange& source = existing_exchange(request.source);
   Destination& destination = existing_destination(request.destination, request.to_exchange, client);
   if (source.find_binding(destination, request.key, request.arguments) != nullptr) return;
-  check_room(binding_count_, kMostBindings, "binding");
+  catalog_->check_room();
   const Binding& binding =
-      source.bind(catalog_->new_id(), destination, request.key, request.arguments);
-  ++binding_count_;
+      source.bind(*catalog_, catalog_->new_id(), destination, request.key, request.arguments);
+  engine_->note_new_route();
   if (!is_durable(binding)) return;
   catalog_->put(binding.id, {{"kind", "binding"},
                              {"vhost", name_},
@@ -322,7 +343,6 @@ void VirtualHost::remove_binding(const Binding& binding) {
   Exchange& source = *binding.source;
   if (is_durable(binding)) catalog_->erase(binding.id);
   source.unbind(binding);
-  --binding_count_;
   if (source.auto_delete && source.any_binding() == nullptr)
     unused_exchanges_.push_back(source.name);
 }

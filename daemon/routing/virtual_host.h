@@ -22,6 +22,9 @@ struct Client;
 
 struct QueueEntry : Destination {
   using Destination::Destination;
+  ~QueueEntry() {
+    if (queue) queue->abandon();
+  }
 
   const Client* owner = nullptr;  ///< Set if it is exclusive.
   ListHook owner_hook;
@@ -40,22 +43,10 @@ struct BindingRequest {
   protocol::TableView arguments;
 };
 
-/// What routing looks at in a message.
-struct Address {
-  std::string_view key;
-  protocol::ArrayView cc;
-  protocol::ArrayView bcc;
-  protocol::TableView headers;
-};
-
 /// A namespace of exchanges, queues and bindings, with RabbitMQ's rules for them. A request that
 /// breaks one throws protocol::Error, and changes nothing.
-class VirtualHost : Pinned {
+class VirtualHost final : dispatch::Host {
  public:
-  static constexpr std::size_t kMostQueues = 250'000;
-  static constexpr std::size_t kMostExchanges = 250'000;
-  static constexpr std::size_t kMostBindings = 1'000'000;
-
   VirtualHost(dispatch::Engine& engine, Catalog& catalog, std::string name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -87,16 +78,16 @@ class VirtualHost : Pinned {
     return reply_queues_.contains(name);
   }
 
-  /// Deletes the queue if it is auto-delete and that was its last consumer.
+  /// Deletes the queue if it is auto-delete and that was its last consumer. This and the next
+  /// delete nothing when it is only the broker that stops.
   void consumer_left(dispatch::Queue& queue);
   void client_left(Client& client);
-  /// From now on consumers and clients leave only because the broker stops, which deletes nothing
-  /// that is durable.
-  void begin_stop() { stopping_ = true; }
 
   /// The queues that a message goes to, each once. Valid until the next call.
   [[nodiscard]] std::span<dispatch::Queue* const> route(std::string_view exchange,
                                                         const Address& address);
+  /// What that call cost.
+  [[nodiscard]] std::size_t routing_steps() const { return search_.steps(); }
 
  private:
   using Queues = StringMap<std::unique_ptr<QueueEntry>>;
@@ -111,7 +102,6 @@ class VirtualHost : Pinned {
   [[nodiscard]] Destination& existing_destination(std::string_view name, bool is_exchange,
                                                   const Client& client) const;
   [[noreturn]] void throw_locked(const QueueEntry& entry) const;
-  void check_room(std::size_t count, std::size_t limit, std::string_view what) const;
   void check_equivalent(const QueueEntry& entry, const QueueDeclaration& declaration,
                         const Client* owner) const;
 
@@ -125,8 +115,15 @@ class VirtualHost : Pinned {
   void remove_queue(QueueEntry& entry);
   void remove_unused_exchanges();
 
+  [[nodiscard]] std::span<dispatch::Queue* const> route(std::string_view exchange,
+                                                        const dispatch::Message& message) override;
+  void expire(dispatch::Queue& queue) override;
+  [[nodiscard]] std::string describe(const dispatch::Queue& queue) const override;
+
+  /// Null stands for the default exchange.
+  std::span<dispatch::Queue* const> route_from(Exchange* first, const Address& address);
   void route_by_name(std::string_view key);
-  void route_through(const Exchange& exchange, const Address& address);
+  void route_through(const Exchange& exchange);
   void reach(Destination& destination);
 
   dispatch::Engine* engine_;
@@ -135,15 +132,13 @@ class VirtualHost : Pinned {
   Queues queues_;
   Queues reply_queues_;
   StringMap<std::unique_ptr<Exchange>> exchanges_;
-  std::size_t binding_count_ = 0;
   std::vector<std::string> unused_exchanges_;  ///< Auto-delete, and just lost their last binding.
-  bool stopping_ = false;
 
   // Scratch space for `route`.
   std::uint64_t routing_ = 0;
   std::vector<dispatch::Queue*> reached_queues_;
   std::vector<const Exchange*> reached_exchanges_;
-  Matches matches_;
+  Search search_;
 };
 
 }  // namespace ackmq::routing

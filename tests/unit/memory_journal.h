@@ -20,7 +20,8 @@ class MemoryJournal final : public storage::Journal {
     unwritten_.push_back(std::move(batch));
     return submitted_ = next(submitted_);
   }
-  void read(const storage::BlockRead& request) override { requests_.push_back(request); }
+  void read(const storage::BlockRead& request) override { requests_.emplace_back(request); }
+  void read(storage::EntryRead request) override { requests_.emplace_back(std::move(request)); }
 
   /// These four only affect `work`.
   void hold_commits() { commits_held_ = true; }
@@ -57,15 +58,16 @@ class MemoryJournal final : public storage::Journal {
   }
   bool perform_read() {
     if (requests_.empty()) return false;
-    answers_.push_back(find(requests_.front()));
+    std::visit([this](const auto& request) { answers_.emplace_back(find(request)); },
+               requests_.front());
     requests_.pop_front();
     return true;
   }
   bool answer_read() {
     if (answers_.empty()) return false;
-    storage::BlocksFound found = std::move(answers_.front());
+    auto answer = std::move(answers_.front());
     answers_.pop_front();
-    listener_->on_read(std::move(found));
+    std::visit([this](auto& found) { listener_->on_read(std::move(found)); }, answer);
     return true;
   }
 
@@ -80,16 +82,27 @@ class MemoryJournal final : public storage::Journal {
     submitted_ = reported_ = metadata_.position;
     for (auto& [key, block] : blocks_) block.in(storage::Space::kTransient).clear();
     std::erase_if(blocks_, [](const auto& entry) { return entry.second.empty(); });
+    std::erase_if(indexes_, [](const auto& entry) {
+      return entry.first.second == storage::Space::kTransient;
+    });
     return metadata_;
   }
 
   storage::Position submitted() const { return submitted_; }
   storage::Position reported() const { return reported_; }
   const storage::Recovered& metadata() const { return metadata_; }
-  /// Nothing is left of any message: no part, no block state and no lane.
-  bool holds_only_definitions() const { return blocks_.empty() && metadata_.lanes.empty(); }
+  /// Nothing is left of any message: no part, block state, lane, alarm or entry.
+  bool holds_only_definitions() const {
+    return blocks_.empty() && metadata_.lanes.empty() && metadata_.alarms.empty() &&
+           entries_stored() == 0;
+  }
   std::size_t records_written() const { return records_written_; }
   std::size_t records_read() const { return records_read_; }
+  std::size_t entries_stored() const {
+    std::size_t count = 0;
+    for (const auto& [id, entries] : indexes_) count += entries.size();
+    return count;
+  }
   std::size_t records_stored() const {
     std::size_t count = 0;
     for (const auto& [key, block] : blocks_) count += block.load(key.second).records.size();
@@ -99,6 +112,8 @@ class MemoryJournal final : public storage::Journal {
  private:
   using Key = std::pair<storage::LaneId, storage::Sequence>;
   using Parts = std::map<storage::PartNumber, std::vector<storage::Record>>;
+
+  using Entries = std::map<std::string, SharedBytes>;
 
   struct Block {
     std::string state;
@@ -152,6 +167,33 @@ class MemoryJournal final : public storage::Journal {
                   blocks_.lower_bound({erase.lane, erase.end}));
   }
 
+  void apply(const storage::PutAlarm& put) { metadata_.alarms[put.block] = put.due; }
+  void apply(const storage::EraseAlarm& erase) { metadata_.alarms.erase(erase.block); }
+  void apply(const storage::PutEntry& put) { index(put.index)[put.entry.key] = put.entry.value; }
+  void apply(const storage::EraseEntry& erase) { index(erase.index).erase(erase.key); }
+  void apply(const storage::EraseIndex& erase) { index(erase.index).clear(); }
+
+  Entries& index(storage::IndexId id) { return indexes_[{id.lane, id.space}]; }
+
+  storage::EntriesFound find(const storage::EntryRead& request) {
+    storage::EntriesFound found{.request = request};
+    const Entries& entries = index(request.index);
+    for (const std::string& key : request.keys) {
+      if (entries.contains(key)) found.entries.emplace_back(key, entries.at(key));
+    }
+    if (!request.keys.empty()) return found;
+    std::size_t bytes = 0;
+    for (auto each = entries.lower_bound(request.first); each != entries.end(); ++each) {
+      if (bytes > request.enough_bytes) {
+        found.next = each->first;
+        break;
+      }
+      found.entries.emplace_back(each->first, each->second);
+      bytes += each->first.size() + each->second.size();
+    }
+    return found;
+  }
+
   storage::BlocksFound find(const storage::BlockRead& request) {
     storage::BlocksFound found{.lane = request.lane, .first = request.first, .end = request.end};
     const auto end = blocks_.lower_bound({request.lane, request.end});
@@ -173,8 +215,9 @@ class MemoryJournal final : public storage::Journal {
   storage::Recovered metadata_;
   std::map<Key, Block> blocks_;
   std::deque<storage::Batch> unwritten_;
-  std::deque<storage::BlockRead> requests_;
-  std::deque<storage::BlocksFound> answers_;
+  std::map<std::pair<storage::LaneId, storage::Space>, Entries> indexes_;
+  std::deque<std::variant<storage::BlockRead, storage::EntryRead>> requests_;
+  std::deque<std::variant<storage::BlocksFound, storage::EntriesFound>> answers_;
   storage::Position submitted_{};
   storage::Position reported_{};
   std::size_t records_written_ = 0;
