@@ -1,10 +1,14 @@
 """Publishing and consuming in bulk, with bodies that show where each message belongs."""
+import contextlib
 import random
+import time
 
 from wire import Basic
 
 KiB, MiB = 1 << 10, 1 << 20
 TRANSIENT, PERSISTENT = 1, 2
+BACKLOG = range(3000)  # at a KiB each, three times the smallest message cache
+HOUR = 3_600_000  # milliseconds
 
 
 def body(number, size):
@@ -69,3 +73,42 @@ def consume_all(ch, queue, count):
     ch.cancel(consumer)
     assert (ch.pending(Basic.Deliver), ch.status(queue).message_count) == ([], 0)
     return messages
+
+
+def fail_all(ch, queue, count, requeue=True):
+    """Nacks the first `count` messages on a new channel, whose close-ok says that this is on disk."""
+    worker = ch.conn.channel()
+    messages = hold(worker, queue, count)
+    worker.nack(0, multiple=True, requeue=requeue)
+    worker.close()
+    return messages
+
+
+def await_all(ch, queue, count):
+    """Like consume_all, for messages that are still on their way."""
+    ch.expect_ready(queue, count)
+    return consume_all(ch, queue, count)
+
+
+def delivery_counts(messages):
+    return [message.headers.get("x-delivery-count", 0) for message in messages]
+
+
+def reasons(messages):
+    """Why these dead letters last died."""
+    return {message.headers["x-death"][0]["reason"] for message in messages}
+
+
+def expect_hidden(ch, queue):
+    """The queue has nothing ready, yet keeps something: parked or delayed messages."""
+    ch.expect_ready(queue, 0)
+    probe = ch.conn.channel()
+    with probe.fails(406, f"PRECONDITION_FAILED - queue '{queue}' in vhost '/' not empty"):
+        probe.queue_delete(queue=queue, if_empty=True)
+
+
+@contextlib.contextmanager
+def not_before(milliseconds):
+    started = time.monotonic()
+    yield
+    assert (time.monotonic() - started) * 1000 >= milliseconds

@@ -1,5 +1,6 @@
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -14,9 +15,11 @@ class Node:
         self.daemon = new_daemon().start("--message-cache", "1MiB")
         self.channel, self.exists = self.daemon.broker.channel, self.daemon.broker.exists
 
-    def restart(self):
+    def restart(self, downtime=0):
         """Returns a channel to the restarted broker."""
-        self.daemon.restart(self.how)
+        self.daemon.stop(self.how)
+        time.sleep(downtime)
+        self.daemon.start(*self.daemon.flags)
         return self.channel()
 
     def expect_queue(self, queue, expected):
@@ -54,3 +57,9 @@ class Node:
 @pytest.fixture(params=[signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def node(request, new_daemon):
     return Node(new_daemon, request.param)
+
+
+@pytest.fixture
+def own(daemon):
+    """A channel to a broker of the test's own, for what is not true of RabbitMQ."""
+    return daemon.start().broker.channel()

@@ -100,3 +100,17 @@ def test_blocked_publisher_is_not_taken_for_a_silent_one(daemon, backlog):
         conn.write(frame(HEARTBEAT, 0, b""))
     conn.pump(), conn.pump()
     assert not conn.closed
+
+
+@pytest.mark.parametrize("unread", [0, 16], ids=["all read", "publishes unread"])
+def test_blocked_publisher_that_hangs_up_releases_what_it_held(daemon, backlog, unread):
+    ch = daemon.broker.channel(capabilities=TOLD_WHEN_BLOCKED)
+    exclusive = ch.queue(exclusive=True)
+    ch.take(backlog, 2)
+    ch.publish("nowhere", "x")
+    ch.conn.next(spec.Connection.Blocked)
+    for content in bodies(range(unread), KiB):
+        ch.publish("nowhere", content)
+    ch.conn.sock.close()
+    daemon.broker.channel().expect_queue(backlog, "a* b* c")
+    assert not daemon.broker.exists(exclusive)
