@@ -181,6 +181,7 @@ TEST_CASE("an unknown delivery tag closes only its channel, which gives back wha
   client.publish("q", "first");
   client.send(BasicGet{.queue = "q"});
   client.send(BasicAck{.delivery_tag = 2});
+  server.run_for(1s);
   client.send(ChannelOpen{}, 2);
   client.send(BasicGet{.queue = "q"}, 2);
   server.run();

@@ -63,7 +63,10 @@ class Client final : connection::Transport {
   }
 
   void publish(std::string_view queue, Bytes body, bool persistent = true) {
-    const std::string properties = Properties{.delivery_mode = persistent ? 2 : 1}.encode();
+    publish_with({.delivery_mode = persistent ? 2 : 1}, queue, body);
+  }
+  void publish_with(const Properties& chosen, std::string_view queue, Bytes body) {
+    const std::string properties = chosen.encode();
     send(BasicPublish{.routing_key = queue});
     unsent += write_to_string([&](auto& sink) {
       write_header_frame(sink, 1, {.body_bytes = body.size(), .properties = properties});
@@ -89,10 +92,15 @@ class Client final : connection::Transport {
     replies_.pop_front();
     return decode<Method>(taken_.arguments);
   }
-  /// Such as "3", or "up to 3" for a multiple one.
+  /// Such as "3", "up to 3" for a multiple one, or "nack 3".
   Strings take_confirms() {
     Strings confirms;
     while (!replies_.empty()) {
+      if (replies_.front().method == BasicNack::kId) {
+        const auto nack = take<BasicNack>();
+        confirms.push_back(text("nack {}{}", nack.multiple ? "up to " : "", nack.delivery_tag));
+        continue;
+      }
       const auto ack = take<BasicAck>();
       confirms.push_back((ack.multiple ? "up to " : "") + std::to_string(ack.delivery_tag));
     }
@@ -137,6 +145,7 @@ class Client final : connection::Transport {
   std::string unsent;
   std::string heard;
   Strings bodies;
+  std::vector<Table> headers;  ///< One for each body.
   int heartbeats = 0;
   bool reading = true;
   std::size_t bytes_per_read = 256_KiB;
@@ -165,7 +174,11 @@ class Client final : connection::Transport {
     while (const auto frame = peek_frame(Bytes{heard}.substr(parsed_), kFrameMax)) {
       parsed_ += frame->wire_bytes();
       if (frame->type == FrameType::kHeartbeat) ++heartbeats;
-      if (frame->type == FrameType::kHeader) bodies.emplace_back();
+      if (frame->type == FrameType::kHeader) {
+        const auto properties = Properties::decode(ContentHeader::read(frame->payload).properties);
+        headers.emplace_back(properties.headers.value_or(TableView{}));
+        bodies.emplace_back();
+      }
       if (frame->type == FrameType::kBody) bodies.back() += frame->payload;
       if (frame->type != FrameType::kMethod) continue;
       Reader reader{frame->payload};
@@ -220,6 +233,14 @@ class Server : Pinned {
     return client;
   }
 
+  /// A durable queue.
+  void declare(std::string_view queue, const Table& arguments) {
+    Client& client = connect();
+    client.send(QueueDeclare{.queue = queue, .durable = true, .arguments = arguments.view()});
+    run();
+    client.take<QueueDeclareOk>();
+  }
+
   /// The number of ready messages, as a new client is told it.
   std::uint32_t count(std::string_view queue) {
     Client& client = greet({});
@@ -262,6 +283,21 @@ class Server : Pinned {
     broker_.emplace(journal, journal.restart(), options_, now_);
     run();
   }
+
+  /// A clean stop, and a start.
+  void restart() {
+    dispatch::Engine& engine = broker_->engine();
+    engine.begin_stop();
+    for (Client& client : clients_) {
+      if (!client.dropped()) client.force_close();
+    }
+    run();
+    engine.committer().flush_for_stop();
+    journal.work();
+    crash();
+  }
+
+  Instant now() const { return now_; }
 
   MemoryJournal journal;
 

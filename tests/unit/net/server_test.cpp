@@ -61,6 +61,7 @@ class HeldJournal final : public storage::Journal {
     return submitted_ = next(submitted_);
   }
   void read(const storage::BlockRead& /*request*/) override { FAIL("there is nothing to read"); }
+  void read(storage::EntryRead /*request*/) override { FAIL("there is nothing to read"); }
 
   void commit() {
     while (committed_ < submitted_) listener_->on_committed(committed_ = next(committed_));

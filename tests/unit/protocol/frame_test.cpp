@@ -255,17 +255,16 @@ TEST_CASE("a reply text starts with the name of its code") {
   CHECK(error.reply_text() == "PRECONDITION_FAILED - unknown delivery tag 7");
 }
 
-TEST_CASE("a long reply text is cut at the last character boundary that fits a short string") {
+TEST_CASE("a long reply text is cut between characters to fit a short string, and ends in dots") {
   const std::string character = GENERATE("x", "é", "€", "😀");
   std::string name(GENERATE(0UZ, 1UZ, 2UZ, 3UZ), '-');
-  std::string expected;
+  std::string cut;
   while (name.size() < 300) {
     name += character;
-    if (std::string whole = "NOT_FOUND - " + name; whole.size() <= kShortStringMax) {
-      expected = std::move(whole);
-    }
+    const std::string whole = "NOT_FOUND - " + name;
+    if (whole.size() + 3 <= kShortStringMax) cut = whole + "...";
     const Error error{ReplyCode::kNotFound, "{}", name};
-    REQUIRE(error.reply_text() == expected);
+    REQUIRE(error.reply_text() == (whole.size() <= kShortStringMax ? whole : cut));
   }
 }
 

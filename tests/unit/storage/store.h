@@ -101,6 +101,13 @@ class Store final : Journal::Listener {
     return *found_;
   }
 
+  EntriesFound read_entries(EntryRead request) {
+    entries_.reset();
+    journal_->read(std::move(request));
+    wait_until([this] { return entries_.has_value(); });
+    return *entries_;
+  }
+
   Files files() const {
     Files all;
     for (const auto& entry : fs::recursive_directory_iterator{directory()}) {
@@ -133,11 +140,13 @@ class Store final : Journal::Listener {
  private:
   void on_committed(Position position) override { committed.push_back(position); }
   void on_read(BlocksFound found) override { found_ = std::move(found); }
+  void on_read(EntriesFound found) override { entries_ = std::move(found); }
   void on_low_space(bool low) override { low_space = low; }
 
   std::string scratch_ = fs::temp_directory_path() / "ackmq-storage-XXXXXX";
   Mailbox<RocksJournal::Task> tasks_;
   std::optional<BlocksFound> found_;
+  std::optional<EntriesFound> entries_;
   std::optional<RocksJournal> journal_;
 };
 
