@@ -123,7 +123,7 @@ TEST_CASE("deleting one of a cycle of auto-delete exchanges deletes them all") {
 TEST_CASE("the broker's own stop deletes no auto-delete queue") {
   Host host;
   host.queue("q", {.auto_delete = true});
-  host->begin_stop();
+  host.begin_stop();
   host.lose_last_consumer("q");
   host.restart();
   CHECK(host.has_queue("q"));
@@ -186,6 +186,119 @@ TEST_CASE("a refused request changes nothing") {
   CHECK_FALSE(host.has_queue("bad"));
   host.restart();
   CHECK(host.stored_definitions() == 1);
+}
+
+TEST_CASE("a queue that is unused for its x-expires goes, with its messages and bindings") {
+  Host host;
+  host.queue("q", {.arguments = {{"x-expires", 1000}}});
+  host.exchange("x", "fanout", {.auto_delete = true});
+  host.bind("x", "q");
+  host.run_for(999ms);
+  CHECK(host.take("q").empty());
+  host.run_for(500ms);
+  host.publish("x", {.key = "a publish is no use, as a get is"});
+  host.run_for(499ms);
+  CHECK(host.has_queue("q"));
+  host.run_for(1ms);
+  CHECK_FALSE(host.has_queue("q"));
+  CHECK_FALSE(host.has_exchange("x"));
+  host.restart();
+  CHECK(host.stored_definitions() == 0);
+  CHECK(host.journal().holds_only_definitions());
+}
+
+TEST_CASE("a restart starts a queue's x-expires afresh") {
+  Host host;
+  host.queue("q", {.arguments = {{"x-expires", 1000}}});
+  host.restart(1h);
+  host.run_for(999ms);
+  CHECK(host.has_queue("q"));
+  host.run_for(1ms);
+  CHECK_FALSE(host.has_queue("q"));
+}
+
+TEST_CASE("a queue with only a parked or a delayed message is not empty") {
+  Host host;
+  host.queue("q", {.arguments = GENERATE(Table{{"x-delivery-limit", 0}},
+                                         Table{{"x-delayed-retry-min", 60'000}})});
+  host.publish("", {.key = "q"});
+  host.take("q", dispatch::Outcome::kRequeue);
+  REQUIRE(host.take("q").empty());
+  CHECK(refusal_of([&] { host->delete_queue("q", host.client, false, true); }) ==
+        "PRECONDITION_FAILED - queue 'q' in vhost '/' not empty");
+  CHECK(host.has_queue("q"));
+}
+
+TEST_CASE("a dead letter goes by all of its keys, unless a dead-letter routing key replaces them") {
+  Host host;
+  const Names names{"key", "copy", "blind", "instead"};
+  host.exchange("dead", "direct", {.internal = true});
+  for (const std::string& name : names) {
+    host.queue(name);
+    host.bind("dead", name, name);
+  }
+  const bool replaced = GENERATE(false, true);
+  Table arguments{{"x-dead-letter-exchange", GENERATE(as<std::string>{}, "dead", "")}};
+  if (replaced) arguments.add("x-dead-letter-routing-key", "instead");
+  host.queue("q", {.arguments = arguments});
+  host.bind("amq.fanout", "q");
+  host.publish("amq.fanout", {.key = "key", .cc = {"copy"}, .bcc = {"blind"}});
+  host.restart();
+  host.take("q", dispatch::Outcome::kReject);
+
+  Names reached;
+  for (const std::string& name : names) {
+    for (const Received& letter : host.take(name)) {
+      reached.push_back(name);
+      CHECK(letter.key == (replaced ? "instead" : "key"));
+      CHECK_FALSE(letter.headers.view().bytes().contains("blind"));
+    }
+  }
+  CHECK(reached == (replaced ? Names{"instead"} : Names{"key", "copy", "blind"}));
+}
+
+TEST_CASE("a message whose search is too long is refused, or parked if it is a dead letter") {
+  Host host;
+  host.queue("end");
+  for (int number = 0; number < 2000; ++number) {
+    host.bind("amq.direct", "end", "k", {{"number", number}});
+  }
+  const Letter letter{.key = "q", .cc = Names(routing::Search::kMostSteps / 2000, "k")};
+  CHECK(refusal_of([&] { host.route("amq.direct", letter); }) ==
+        "PRECONDITION_FAILED - routing this message takes more than 4000000 steps");
+  CHECK(host.route("amq.direct", {.key = "k"}) == Names{"end"});
+
+  host.queue("q", {.arguments = {{"x-dead-letter-exchange", "amq.direct"}}});
+  host.publish("", letter);
+  host.take("q", dispatch::Outcome::kReject);
+  CHECK(host->queue("q", host.client).parked_count() == 1);
+  CHECK(host.take("end").empty());
+}
+
+TEST_CASE("at the memory limit, only new definitions are refused, until one is deleted") {
+  Host host;
+  const auto others = host.catalog().charge(routing::Catalog::kMostMemoryBytes - 1_MiB);
+  host.queue("q");
+  host.exchange("x", "direct");
+  host.bind("x", "q", "key");
+  const Table large{{"padding", std::string(1_MiB, 'x')}};
+  const std::string_view kind = GENERATE("queue", "exchange", "binding");
+  if (kind == "queue") host.queue("large", {.durable = false, .arguments = large});
+  if (kind == "exchange") host.exchange("large", "direct", {.arguments = large});
+  if (kind == "binding") host.bind("x", "q", "large", large);
+
+  const auto is_full = Catch::EndsWith("have reached their limit of 1024 MiB");
+  CHECK_THAT(refusal_of([&] { host.queue("new"); }), is_full);
+  CHECK_THAT(refusal_of([&] { host.exchange("new", "direct"); }), is_full);
+  CHECK_THAT(refusal_of([&] { host.bind("x", "q", "new"); }), is_full);
+  CHECK_NOTHROW(host.queue("q"));
+  CHECK_NOTHROW(host.exchange("x", "direct"));
+  CHECK_NOTHROW(host.bind("x", "q", "key"));
+
+  host.delete_queue("large");
+  host->delete_exchange("large", false);
+  host.unbind("x", "q", "large", large);
+  CHECK_NOTHROW(host.queue("new"));
 }
 
 }  // namespace
