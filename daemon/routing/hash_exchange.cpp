@@ -50,12 +50,15 @@ void check(TableView arguments) {
   throw Error{ReplyCode::kPreconditionFailed, "Unsupported property: {}", property->describe()};
 }
 
-std::string hashed_part(const ExchangeType::Context& context, const Address& address) {
-  if (const auto header = context.arguments.string(kHeader)) {
+std::string hashed_part(const ExchangeType::Context& context, Search& search) {
+  const auto header = context.arguments.string(kHeader);
+  const auto property = context.arguments.string(kProperty);
+  if (!header && !property) return std::string{context.key};
+  const Address& address = search.address();
+  search.count_reading(address.properties);
+  if (header) {
     return address.headers.find(*header).transform(&protocol::Field::canonical).value_or("");
   }
-  const auto property = context.arguments.string(kProperty);
-  if (!property) return std::string{context.key};
   const auto properties = protocol::Properties::decode(address.properties);
   if (property == "timestamp") return std::to_string(properties.timestamp.value_or(0));
   return std::string{
@@ -77,7 +80,7 @@ double draw(std::uint64_t seed) {
 }
 
 void match(const ExchangeType::Context& context, Search& search) {
-  const std::uint64_t message = stable_hash(hashed_part(context, search.address()));
+  const std::uint64_t message = stable_hash(hashed_part(context, search));
   search.count(4 * context.root->bindings.size());
   const Binding* best = nullptr;
   double best_score = 0;

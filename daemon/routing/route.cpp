@@ -74,12 +74,17 @@ void VirtualHost::route_by_name(std::string_view key) {
 
 void VirtualHost::route_through(const Exchange& exchange) {
   const Address& address = search_.address();
-  if (exchange.waiting_room && dispatch::requested_delay(address.headers)) {
-    reached_queues_.push_back(exchange.waiting_room.get());
-    return;
+  if (exchange.waiting_room) {
+    search_.count_reading(address.headers.bytes());
+    if (dispatch::requested_delay(address.headers)) {
+      reached_queues_.push_back(exchange.waiting_room.get());
+      return;
+    }
   }
   search_.matches.clear();
   if (exchange.type().uses_each_key) {
+    search_.count_reading(address.cc.bytes());
+    search_.count_reading(address.bcc.bytes());
     for_each_key(address, [&](std::string_view key) { exchange.match(key, search_); });
   } else {
     exchange.match(address.key, search_);

@@ -34,6 +34,8 @@ class Search {
   void count(std::size_t steps) {
     if ((steps_ += steps) > kMostSteps) throw_too_long();
   }
+  /// For a pass over a part of the message.
+  void count_reading(Bytes bytes) { count(bytes.size() / 8); }
 
   void found(const BindingTrie& node) {
     count(node.bindings.size());

@@ -301,5 +301,21 @@ TEST_CASE("at the memory limit, only new definitions are refused, until one is d
   CHECK_NOTHROW(host.queue("new"));
 }
 
+TEST_CASE("large headers count towards the search at each exchange that reads them") {
+  const auto [type, arguments] = GENERATE(table<std::string, Table>({
+      {"direct", Table{}},
+      {"x-consistent-hash", Table{{"hash-header", "CC"}}},
+      {"x-delayed-message", Table{{"x-delayed-type", "fanout"}}},
+  }));
+  Host host;
+  for (int number = 0; number < 400; ++number) {
+    host.exchange(std::to_string(number), type, {.arguments = arguments});
+    host.bind("amq.fanout", std::to_string(number));
+  }
+  CHECK_NOTHROW(host.route("amq.fanout", {.cc = {std::string(1_KiB, 'x')}}));
+  CHECK_THAT(refusal_of([&] { host.route("amq.fanout", {.cc = {std::string(100_KiB, 'x')}}); }),
+             Catch::EndsWith("steps"));
+}
+
 }  // namespace
 }  // namespace ackmq::testing
