@@ -72,6 +72,11 @@ std::uint64_t stable_hash(Bytes bytes) {
   return crc.checksum();
 }
 
+/// A queue and an exchange may have the same name, and must not draw alike.
+std::uint64_t stable_hash(const Destination& destination) {
+  return stable_hash(destination.name) ^ (destination.queue ? 0U : UINT32_MAX);
+}
+
 /// Uniform in (0, 1), by SplitMix64's finaliser.
 double draw(std::uint64_t seed) {
   seed = (seed ^ (seed >> 30U)) * 0xbf58476d1ce4e5b9U;
@@ -86,7 +91,7 @@ void match(const ExchangeType::Context& context, Search& search) {
   double best_score = 0;
   for (const Binding* binding : context.root->bindings) {
     const double score = static_cast<double>(*weight_of(binding->key)) /
-                         -std::log(draw(message << 32U | stable_hash(binding->destination->name)));
+                         -std::log(draw(message << 32U | stable_hash(*binding->destination)));
     if (score <= best_score) continue;
     best = binding;
     best_score = score;

@@ -292,5 +292,15 @@ TEST_CASE("a hash exchange refuses an unknown property, and both a header and a 
   CHECK_FALSE(host.has_exchange("hash"));
 }
 
+TEST_CASE("a queue and an exchange of one name each get their share of a hash exchange") {
+  Host host;
+  declare_hash(host, {"1"});
+  host.exchange("a", "fanout");
+  host.queue("behind");
+  host.bind("a", "behind");
+  host.bind("hash", "a", "1");
+  CHECK(share_of(spread(host), "behind") == Approx(0.5).margin(0.03));
+}
+
 }  // namespace
 }  // namespace ackmq::testing
