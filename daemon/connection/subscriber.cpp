@@ -1,5 +1,7 @@
 #include "connection/subscriber.h"
 
+#include <algorithm>
+
 #include "protocol/error.h"
 #include "protocol/properties.h"
 #include "support/random.h"
@@ -107,6 +109,7 @@ void Subscriber::recover(bool requeue) {
 void Subscriber::close() {
   link_->consumers -= session_.consumer_count();
   for (const auto& queue : session_.close(link_->ending)) link_->vhost().consumer_left(*queue);
+  for (const auto& queue : std::exchange(revoked_from_, {})) link_->vhost().consumer_left(*queue);
 }
 
 void Subscriber::deliver(const dispatch::Delivery& delivery) {
@@ -146,6 +149,9 @@ void Subscriber::send(const dispatch::Delivery& delivery, const dispatch::Conten
 
 void Subscriber::revoked(const dispatch::Consumer& consumer) {
   --link_->consumers;
+  if (!consumer.queue->destroyed() && !std::ranges::contains(revoked_from_, consumer.queue)) {
+    revoked_from_.push_back(consumer.queue);
+  }
   if (!link_->login.wants_cancel) return;
   link_->send(channel_, protocol::BasicCancel{.consumer_tag = consumer.tag, .no_wait = true});
 }

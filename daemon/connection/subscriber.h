@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "connection/link.h"
 #include "dispatch/session.h"
@@ -45,6 +46,9 @@ class Subscriber final : dispatch::Outlet {
   dispatch::Session session_;
   std::uint32_t prefetch_ = 0;  ///< For consumers that start from now on.
   std::string reply_queue_;
+  /// Queues that cancelled a late consumer. An auto-delete one lasts until the channel closes, so
+  /// that the client can consume again.
+  std::vector<Ref<dispatch::Queue>> revoked_from_;
 };
 
 /// A count, for one of the protocol's 32-bit fields.

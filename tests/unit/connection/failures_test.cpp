@@ -323,5 +323,25 @@ TEST_CASE("a blocked connection has a deadline twice a second, even without hear
   CHECK(server.count("q") == 1);
 }
 
+TEST_CASE("an auto-delete queue whose consumer was cancelled for lateness goes with that channel") {
+  Server server;
+  Client& client = server.connect();
+  const Table arguments{{"x-consumer-timeout", 1000}};
+  client.send(QueueDeclare{.queue = "brief", .auto_delete = true, .arguments = arguments.view()});
+  for (std::uint64_t count = 0; count < dispatch::Session::kMostLateAnswers; ++count) {
+    client.publish("brief", "body");
+  }
+  client.send(BasicConsume{.queue = "brief"});
+  server.run_for(2s);
+  REQUIRE(server.count("brief") == dispatch::Session::kMostLateAnswers);
+  client.take_methods();
+  client.send(ChannelClose{});
+  client.send(ChannelOpen{});
+  client.send(QueueDeclare{.queue = "brief", .passive = true});
+  server.run();
+  CHECK(client.take_methods() ==
+        Methods{ChannelCloseOk::kId, ChannelOpenOk::kId, ChannelClose::kId});
+}
+
 }  // namespace
 }  // namespace ackmq::testing
