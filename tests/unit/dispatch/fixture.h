@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -12,12 +13,15 @@
 #include "dispatch/publish.h"
 #include "dispatch/session.h"
 #include "memory_journal.h"
+#include "protocol/properties.h"
+#include "support/log.h"
 
 /// The tests' only contact with the dispatcher's interface.
 namespace ackmq::testing {
 
 using dispatch::ConsumerOptions;
 using dispatch::Outcome;
+using protocol::Table;
 using storage::Position;
 
 /// Messages are numbered from 1, in the order of publishing, across restarts.
@@ -32,15 +36,50 @@ struct Publish {
   bool persistent = true;
   bool confirmed = true;
   bool transactional = false;
+  std::optional<std::chrono::milliseconds> ttl;
+  std::optional<std::uint8_t> priority;
+  std::string id;
+  Table headers;
 };
+
+inline dispatch::Message make_message(Number number, const Publish& how) {
+  protocol::Properties properties{.priority = how.priority};
+  if (!how.id.empty()) properties.message_id = how.id;
+  if (!how.headers.view().empty()) properties.headers = how.headers.view();
+  const std::string encoded = properties.encode();
+  dispatch::Message message{{.persistent = how.persistent, .ttl = how.ttl, .properties = encoded},
+                            how.bytes};
+  const std::span<char> body = message.unfilled_body(how.bytes);
+  store_big_endian(body.data(), number);
+  store_big_endian(body.last(sizeof number).data(), number);
+  return message;
+}
+
+/// 0 if the body is damaged.
+inline Number number_of(const dispatch::Message& message) {
+  const Bytes body = message.content().body;
+  return body.ends_with(body.substr(0, sizeof(Number))) ? load_big_endian<Number>(&body.front())
+                                                        : 0;
+}
+
+/// Why it was last dead-lettered, or empty.
+inline std::string reason_of(const dispatch::Message& message) {
+  if (!message.content().dead_lettered) return {};
+  const auto properties = protocol::Properties::decode(message.content().properties);
+  return std::string{*properties.headers->string("x-last-death-reason")};
+}
 
 struct Received {
   std::string queue;
   std::string consumer;  ///< Empty for a get.
   Tag tag;
-  Number message;  ///< 0 if the body is damaged.
+  Number message;
   bool redelivered;
   bool auto_ack;
+  std::uint64_t delivery_count;
+  Instant at;
+  std::string reason;
+  std::string history;  ///< Encoded, if the message has moved within its queue.
 };
 
 /// A channel with a socket of its own.
@@ -48,7 +87,11 @@ class Channel final : dispatch::Outlet, dispatch::Task {
  public:
   using Queues = std::map<std::string, Ref<dispatch::Queue>>;
 
-  Channel(dispatch::Engine& engine, const Queues& queues) : engine_{&engine}, queues_{&queues} {}
+  Channel(dispatch::Engine& engine, const Queues& queues, std::string name)
+      : engine_{&engine},
+        queues_{&queues},
+        socket_{engine},
+        session_{engine, *this, socket_, std::move(name)} {}
 
   void consume(const std::string& queue, ConsumerOptions options = {.tag = "consumer"}) {
     session_.consume(*queues_->at(queue), std::move(options));
@@ -60,9 +103,9 @@ class Channel final : dispatch::Outlet, dispatch::Task {
     run();
   }
   bool awaits_get() const { return get_.queue != nullptr; }
-  void close() {
+  void close(Outcome outcome = Outcome::kChannelClosed) {
     get_ = {};
-    session_.close();
+    session_.close(outcome);
   }
 
   void share_prefetch(std::uint32_t count) { session_.set_shared_prefetch(count); }
@@ -88,6 +131,9 @@ class Channel final : dispatch::Outlet, dispatch::Task {
   void commit() { session_.commit(); }
   void rollback() { session_.rollback(); }
 
+  const std::vector<Received>& received() const { return received_; }
+  /// There must be one.
+  const Received& last() const { return received_.at(received_.size() - 1); }
   Numbers messages() const {
     return numbers_if([](const Received&) { return true; });
   }
@@ -109,15 +155,16 @@ class Channel final : dispatch::Outlet, dispatch::Task {
   };
 
   void deliver(const dispatch::Delivery& delivery) override {
-    const Bytes body = delivery.message->content().body;
     on_delivery({.queue = delivery.consumer->queue->name(),
                  .consumer = delivery.consumer->tag,
                  .tag = std::to_underlying(delivery.tag),
-                 .message = body.ends_with(body.substr(0, sizeof(Number)))
-                                ? load_big_endian<Number>(&body.front())
-                                : 0,
+                 .message = number_of(*delivery.message),
                  .redelivered = delivery.redelivered,
-                 .auto_ack = delivery.consumer->auto_ack});
+                 .auto_ack = delivery.consumer->auto_ack,
+                 .delivery_count = delivery.delivery_count,
+                 .at = engine_->now(),
+                 .reason = reason_of(*delivery.message),
+                 .history = std::string{delivery.message->content().history}});
     if (socket_has_room()) set_socket_room(socket_room_ - 1);
   }
   void revoked(const dispatch::Consumer& consumer) override { cancelled.push_back(consumer.tag); }
@@ -144,57 +191,82 @@ class Channel final : dispatch::Outlet, dispatch::Task {
   Get get_;
   std::size_t socket_room_ = SIZE_MAX;
   dispatch::Valve socket_;
-  dispatch::Session session_{*this, socket_};
+  dispatch::Session session_;
 };
 
 /// An engine and its queues, over a journal and a clock that the test drives. Nothing is delivered
-/// or written until it runs. A restart ends every channel.
-class Dispatcher : Pinned {
+/// or written until it runs. A restart ends every channel. Its exchanges fan out, and no restart
+/// changes their bindings.
+class Dispatcher : dispatch::Host {
  public:
-  explicit Dispatcher(std::size_t cache_bytes = 64_MiB) : cache_bytes_{cache_bytes} { crash(); }
+  explicit Dispatcher(std::size_t cache_bytes = 64_MiB) : cache_bytes_{cache_bytes} {
+    log::set_level(log::Level::kError);
+    crash();
+  }
+  virtual ~Dispatcher() { end_process(); }
 
-  void declare(const std::string& name, bool durable = true) {
-    const storage::ObjectId id = engine_->committer().new_id();
-    add_queue(id, name, durable);
-    if (durable) write(storage::PutDefinition{.id = id, .bytes = name});
+  void declare(const std::string& name, const Table& arguments = {}, bool durable = true) {
+    declare_with(name, dispatch::parse_queue_arguments(arguments.view(), name), durable);
+  }
+  void declare_with(const std::string& name, dispatch::QueueOptions options, bool durable = true) {
+    declared_[name] = {.id = engine_->committer().new_id(), .options = std::move(options)};
+    add_queue(name, durable);
+    if (durable) write(storage::PutDefinition{.id = declared_[name].id, .bytes = name});
   }
   void remove(const std::string& name) {
-    queues_.at(name)->destroy();
-    if (queues_.at(name)->durable()) write(storage::EraseDefinition{ids_.at(name)});
-    queues_.erase(name);
+    const auto removed = queues_.extract(name);
+    removed.mapped()->destroy();
+    if (removed.mapped()->durable()) write(storage::EraseDefinition{declared_.at(name).id});
+  }
+  void bind(const std::string& exchange, const Names& queues) {
+    bindings_[exchange] = queues;
+    engine_->note_new_route();
   }
   std::uint64_t purge(const std::string& name) { return queues_.at(name)->purge(); }
   bool has_queue(const std::string& name) const { return queues_.contains(name); }
-  std::uint64_t ready(const std::string& name) const { return queues_.at(name)->ready_count(); }
+  const dispatch::Queue& queue(const std::string& name) const { return *queues_.at(name); }
+  std::uint64_t ready(const std::string& name) const { return queue(name).ready_count(); }
+  std::uint64_t delayed(const std::string& name) const { return queue(name).delayed_count(); }
+  std::uint64_t parked(const std::string& name) const { return queue(name).parked_count(); }
   std::size_t cached_bytes() { return engine_->pager().cached_bytes(); }
-  Channel& open_channel() { return channels_.emplace_back(*engine_, queues_); }
+  Channel& open_channel() {
+    return channels_.emplace_back(*engine_, queues_, "channel " + std::to_string(++opened_));
+  }
 
   Number next_number() const { return published_ + 1; }
+  /// False if the next message must wait for the journal. It is then not published.
+  bool try_publish(const Names& names, const Publish& how) {
+    dispatch::Message message = make_message(next_number(), how);
+    const bool done = dispatch::publish(*engine_, message, find(names),
+                                        {.confirmee = how.confirmed ? publisher_.get() : nullptr,
+                                         .number = next_number(),
+                                         .transactional = how.transactional});
+    if (done) ++published_;
+    return done;
+  }
+  /// Runs only if a queue must look a key up.
   void publish(const Names& names, const Publish& how = {}) {
-    std::vector<dispatch::Queue*> queues;
-    for (const std::string& name : names) queues.push_back(queues_.at(name).get());
     for (std::size_t count = 0; count < how.count; ++count) {
-      dispatch::Message message{{.persistent = how.persistent}, how.bytes};
-      const std::span<char> body = message.unfilled_body(how.bytes);
-      store_big_endian(body.data(), ++published_);
-      store_big_endian(body.last(sizeof published_).data(), published_);
-      dispatch::publish(*engine_, std::move(message), queues,
-                        {.confirmee = how.confirmed ? publisher_.get() : nullptr,
-                         .number = published_,
-                         .transactional = how.transactional});
+      if (try_publish(names, how)) continue;
+      run();
+      if (!try_publish(names, how)) throw std::runtime_error{"a publish is never taken"};
     }
   }
 
+  Instant now() const { return now_; }
   /// Delivers, as a request from a client makes it do, without ending the turn.
   void dispatch() { engine_->run_tasks(); }
   void end_turn() { due_ = engine_->end_turn(); }
   /// Moves the clock, with no turn.
-  void skip(Duration time) { engine_->set_time(now_ += time); }
+  void skip(Duration time) {
+    engine_->set_time(now_ += time);
+    on_time();
+  }
   /// Takes turns until only time, or what the journal holds back, could change anything.
   void run() {
     for (int turn = 0; turn < 100'000; ++turn) {
       end_turn();
-      if (!journal.work() && !engine_->has_tasks()) return;
+      if (!journal.work() && !engine_->has_tasks() && due_ > now_) return;
     }
     throw std::runtime_error{"the engine never comes to rest"};
   }
@@ -205,56 +277,124 @@ class Dispatcher : Pinned {
     skip(end - now_);
   }
 
-  void crash() {
-    channels_.clear();
-    queues_.clear();
+  void crash(Duration downtime = {}) {
+    end_process();
     const storage::Recovered recovered = journal.restart();
-    recovered_at_ = recovered.position;
+    now_ += downtime;
+    on_start(recovered.position);
     engine_.emplace(journal, recovered, cache_bytes_);
     engine_->set_time(now_);
-    for (const auto& [id, name] : recovered.definitions) add_queue(id, name, true);
+    for (const auto& [id, name] : recovered.definitions) add_queue(name, true);
     run();
   }
-  void stop_and_start() {
+  void stop_and_start(Duration downtime = {}) {
+    engine_->run_tasks();
+    engine_->begin_stop();
     channels_.clear();
     engine_->committer().flush_for_stop();
     journal.release_commits();
     journal.work();
-    crash();
+    crash(downtime);
   }
-  /// The last batch that the latest start found.
-  Position recovered_at() const { return recovered_at_; }
 
   MemoryJournal journal;
   Numbers confirms;
+  Numbers refusals;
+  /// Each line of the log about a queue describes it once.
+  mutable std::size_t lines_logged = 0;
   std::function<void(Number)> on_confirm = [this](Number number) { confirms.push_back(number); };
+  std::function<void()> on_time = [] {};
+  /// Is told the last batch that a start found.
+  std::function<void(Position)> on_start = [](Position) {};
+  /// Is shown each dead letter before any queue is.
+  std::function<void(const dispatch::Message&)> on_route = [](const dispatch::Message&) {};
 
  private:
   struct Publisher final : dispatch::Confirmee {
     explicit Publisher(Dispatcher& dispatcher) : owner{&dispatcher} {}
     void confirm(std::uint64_t number) override { owner->on_confirm(number); }
+    void refuse(std::uint64_t number) override { owner->refusals.push_back(number); }
     Dispatcher* owner;
   };
 
-  void add_queue(storage::ObjectId id, const std::string& name, bool durable) {
-    queues_[name] =
-        make_ref<dispatch::Queue>(*engine_, id, name, durable, dispatch::QueueOptions{});
-    ids_[name] = id;
+  struct Declared {
+    storage::ObjectId id{};
+    dispatch::QueueOptions options;
+  };
+
+  std::span<dispatch::Queue* const> route(std::string_view exchange,
+                                          const dispatch::Message& message) override {
+    on_route(message);
+    routed_ = find(bindings_[std::string{exchange}]);
+    return routed_;
+  }
+  void expire(dispatch::Queue& queue) override { remove(queue.name()); }
+  std::string describe(const dispatch::Queue& queue) const override {
+    ++lines_logged;
+    return queue.name();
+  }
+
+  std::vector<dispatch::Queue*> find(const Names& names) const {
+    std::vector<dispatch::Queue*> queues;
+    for (const std::string& name : names) {
+      if (has_queue(name)) queues.push_back(queues_.at(name).get());
+    }
+    return queues;
+  }
+  void add_queue(const std::string& name, bool durable) {
+    const auto& [id, options] = declared_.at(name);
+    Host& host = *this;
+    queues_[name] = make_ref<dispatch::Queue>(*engine_, host, id, name, durable, options);
   }
   void write(storage::Change change) {
     engine_->committer().batch().changes.push_back(std::move(change));
+  }
+  void end_process() {
+    if (engine_) engine_->begin_stop();
+    channels_.clear();
+    for (const auto& [name, queue] : queues_) queue->abandon();
+    queues_.clear();
   }
 
   std::size_t cache_bytes_;
   Instant now_{std::chrono::years{50}};
   Instant due_ = kNever;
   Number published_ = 0;
-  Position recovered_at_{};
+  int opened_ = 0;
   Ref<Publisher> publisher_ = make_ref<Publisher>(*this);
   std::optional<dispatch::Engine> engine_;
-  std::map<std::string, storage::ObjectId> ids_;
+  std::map<std::string, Declared> declared_;
+  std::map<std::string, Names> bindings_;
+  std::vector<dispatch::Queue*> routed_;
   Channel::Queues queues_;
   std::list<Channel> channels_;
+};
+
+/// Longer than any change may stay unwritten.
+inline constexpr Duration kAWhile = std::chrono::milliseconds{100};
+
+inline Numbers from_to(Number first, Number last) {
+  Numbers numbers(last - first + 1);
+  std::ranges::iota(numbers, first);
+  return numbers;
+}
+
+/// A dispatcher with the durable queue "q".
+struct OneQueue : Dispatcher {
+  explicit OneQueue(std::size_t cache_bytes = 64_MiB) : OneQueue{Table{}, cache_bytes} {}
+  explicit OneQueue(const Table& arguments, std::size_t cache_bytes = 64_MiB)
+      : Dispatcher{cache_bytes} {
+    declare("q", arguments);
+    run_for(kAWhile);
+  }
+
+  /// A new channel, once it has been given all that it can get.
+  Channel& consumer(std::uint32_t prefetch = 0, const std::string& queue = "q") {
+    Channel& channel = open_channel();
+    channel.consume(queue, {.tag = "consumer", .prefetch = prefetch});
+    run();
+    return channel;
+  }
 };
 
 }  // namespace ackmq::testing

@@ -53,6 +53,7 @@ class Model {
     std::size_t unacked_by_consumers = 0;
     std::uint32_t shared_prefetch = 0;
     Tag last_tag = 0;
+    bool throttled = false;  ///< Its consumers may be in a valve's line, and so count as busy.
   };
 
   explicit Model(const MemoryJournal& journal) : journal_{&journal} {}
@@ -239,7 +240,7 @@ class Model {
     for (const Session& other : sessions) {
       for (const auto& [tag, rival] : other.consumers) {
         expect(rival.priority <= consumer.priority || rival.queue != consumer.queue ||
-                   !has_room(other, rival),
+                   other.throttled || !has_room(other, rival),
                "a higher priority is served first");
       }
     }
@@ -260,7 +261,7 @@ class Model {
       return;
     }
     Copy& copy = queue.copies.at(unacked.message);
-    copy.acked = outcome == Outcome::kAck;
+    copy.acked = outcome == Outcome::kAck && !unacked.staged;
     discard(copy);
   }
 

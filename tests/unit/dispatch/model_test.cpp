@@ -127,6 +127,7 @@ class Trial {
   void share_prefetch() {
     Model::Session& session = any_session();
     session.shared_prefetch = one_of({0U, 0U, 1U, 5U, 100U});
+    session.throttled = true;
     session.channel->share_prefetch(session.shared_prefetch);
   }
   void resize_consumers() {
@@ -136,8 +137,9 @@ class Trial {
     session.channel->resize_consumers(prefetch);
   }
   void limit_socket() {
-    Channel& channel = *any_session().channel;
-    channel.set_socket_room(one_of<std::size_t>({0, 1, 30, SIZE_MAX, SIZE_MAX}));
+    Model::Session& session = any_session();
+    session.throttled = true;
+    session.channel->set_socket_room(one_of<std::size_t>({0, 1, 30, SIZE_MAX, SIZE_MAX}));
   }
 
   void dispatch() { real_.dispatch(); }
@@ -169,13 +171,13 @@ class Trial {
 
   void crash() {
     if (one_in(2)) real_.journal.write_batch();
+    real_.on_start = [this](Position found) { model_.restart(found, true); };
     real_.crash();
-    model_.restart(real_.recovered_at(), true);
     reopen();
   }
   void stop() {
+    real_.on_start = [this](Position found) { model_.restart(found, false); };
     real_.stop_and_start();
-    model_.restart(real_.recovered_at(), false);
     reopen();
   }
 
@@ -217,7 +219,7 @@ class Trial {
   void add_queue(bool durable) {
     const std::string name = new_name("queue");
     model_.declare(name, durable);
-    real_.declare(name, durable);
+    real_.declare(name, {}, durable);
   }
 
   void reopen() {

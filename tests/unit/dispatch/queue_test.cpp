@@ -1,5 +1,4 @@
 #include <catch2/catch.hpp>
-#include <numeric>
 
 #include "dispatch/queue_arguments.h"
 #include "fixture.h"
@@ -11,32 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 using Catch::Contains;
 using Catch::StartsWith;
-using protocol::Table;
-
-/// Longer than any change may stay unwritten.
-constexpr Duration kAWhile = 100ms;
-
-Numbers from_to(Number first, Number last) {
-  Numbers numbers(last - first + 1);
-  std::ranges::iota(numbers, first);
-  return numbers;
-}
-
-/// A dispatcher with the durable queue "q".
-struct OneQueue : Dispatcher {
-  explicit OneQueue(std::size_t cache_bytes = 64_MiB) : Dispatcher{cache_bytes} {
-    declare("q");
-    run_for(kAWhile);
-  }
-
-  /// A new channel, once it has been given all that it can get.
-  Channel& consumer(std::uint32_t prefetch = 0) {
-    Channel& channel = open_channel();
-    channel.consume("q", {.tag = "consumer", .prefetch = prefetch});
-    run_for(kAWhile);
-    return channel;
-  }
-};
 
 TEST_CASE("a persistent publish is confirmed only after the journal commits it") {
   OneQueue broker;
@@ -51,7 +24,7 @@ TEST_CASE("a persistent publish is confirmed only after the journal commits it")
 
 TEST_CASE("a publish that no restart would keep is confirmed at once") {
   OneQueue broker;
-  broker.declare("scratch", false);
+  broker.declare("scratch", {}, false);
   broker.publish({"q"}, {.persistent = false});
   broker.publish({"scratch"});
   broker.publish({});
@@ -83,7 +56,7 @@ TEST_CASE("a reject is not an ack, so the confirm still waits for the commit") {
   CHECK(broker.confirms == Numbers{1});
 }
 
-TEST_CASE("an ack in a transaction counts from its commit") {
+TEST_CASE("an ack in a transaction confirms no publish, since a crash could still undo it") {
   OneQueue broker;
   broker.journal.hold_commits();
   broker.publish({"q"});
@@ -92,6 +65,10 @@ TEST_CASE("an ack in a transaction counts from its commit") {
   REQUIRE(channel.ack(1));
   CHECK(broker.confirms.empty());
   channel.commit();
+  broker.run_for(kAWhile);
+  CHECK(broker.confirms.empty());
+  broker.journal.release_commits();
+  broker.run();
   CHECK(broker.confirms == Numbers{1});
 }
 
@@ -199,6 +176,7 @@ TEST_CASE("a straggler is rewritten alone, so that it does not pin its block") {
   OneQueue broker{GENERATE(std::size_t{1}, 64_MiB)};
   broker.publish({"q"}, {.count = 100, .bytes = 1_KiB});
   Channel& channel = broker.consumer();
+  broker.run_for(kAWhile);
   REQUIRE(channel.ack_through(99));
   broker.run_for(kAWhile);
   CHECK(broker.journal.records_stored() == 100);
@@ -243,12 +221,13 @@ TEST_CASE("the queues behind a shared prefetch take turns at it") {
   Channel& channel = broker.open_channel();
   channel.share_prefetch(1);
   channel.consume("q", {.tag = "a"});
+  broker.run();
   channel.consume("other", {.tag = "b"});
-  for (Tag tag = 1; tag <= 4; ++tag) {
+  for (Tag tag = 1; tag <= 6; ++tag) {
     broker.run();
     REQUIRE(channel.ack(tag));
   }
-  CHECK(channel.messages() == Numbers{1, 4, 2, 5});
+  CHECK(channel.messages() == Numbers{1, 2, 4, 3, 5, 6});
 }
 
 TEST_CASE("deleting a queue cancels its consumers, whose acks are then harmless") {
