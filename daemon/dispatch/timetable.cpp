@@ -81,13 +81,14 @@ void Timetable::remove(Key key) {
 }
 
 void Timetable::clear() {
-  if (size_ == 0) return;
   Committer& committer = engine_->committer();
+  // Now, since a deleted queue will be gone by the seal.
+  if (std::exchange(in_store_, false)) {
+    committer.batch().changes.emplace_back(storage::EraseLane{id_.lane});
+  }
+  if (size_ == 0) return;
   committer.batch().changes.emplace_back(storage::EraseIndex{id_});
   committer.batch().freed_bytes += size_bytes_;
-  // Now, since a deleted queue will be gone by the seal.
-  if (std::exchange(in_store_, false))
-    committer.batch().changes.emplace_back(storage::EraseLane{id_.lane});
   known_.clear();
   horizon_ = kEnd;
   known_bytes_ = size_ = size_bytes_ = 0;
