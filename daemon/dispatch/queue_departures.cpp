@@ -87,6 +87,7 @@ bool Queue::depart(Slice& slice) {
         const Instant due =
             std::min(decided_at + backoff_after(history->failures), expiry_of(message));
         late_.moved(sequence, backlog_.delay(with_history(message, *history), due), due);
+        if (due <= now()) engine_->wake_at(*this, now());
       } else if (const auto parked = bury(message, history.get(), *death)) {
         follow(sequence, *parked);
       }
