@@ -43,6 +43,10 @@ std::string History::encode() const {
   });
 }
 
+std::uint64_t History::failures_in(Bytes bytes) {
+  return bytes.empty() ? 0 : protocol::Reader{bytes}.integer<std::uint64_t>();
+}
+
 Ref<const History> History::decode(Bytes bytes) {
   protocol::Reader reader{bytes};
   const auto history = make_ref<History>();

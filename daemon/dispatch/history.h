@@ -61,6 +61,8 @@ struct History : Counted<History> {
 
   [[nodiscard]] std::string encode() const;
   [[nodiscard]] static Ref<const History> decode(Bytes bytes);
+  /// Without decoding the rest. Empty bytes have none.
+  [[nodiscard]] static std::uint64_t failures_in(Bytes bytes);
 };
 
 }  // namespace ackmq::dispatch

@@ -171,6 +171,7 @@ class Queue final : public Counted<Queue>, Task {
   bool fail(Sequence sequence, Outcome cause, Consumer& consumer);
   const History& record_failure(Sequence sequence, Outcome cause, const Consumer& consumer);
   [[nodiscard]] bool backs_off(Outcome cause) const;
+  [[nodiscard]] bool owes_backoff(const Message& message, const History* history) const;
   [[nodiscard]] Duration backoff_after(std::uint64_t failures) const;
   void requeue(Sequence sequence);
   void release_braked(Slice& slice);
@@ -180,7 +181,8 @@ class Queue final : public Counted<Queue>, Task {
 
   // queue_departures.cpp
   [[nodiscard]] std::optional<Death> death_of(const Message& message, const History* history) const;
-  void condemn(Sequence ready, Death death);
+  /// For a message that is ready.
+  void begin_departure(const Departure& departure);
   [[nodiscard]] bool ring_alarm(Slice& slice);
   [[nodiscard]] bool push_out_head();
   [[nodiscard]] bool depart(Slice& slice);

@@ -46,10 +46,10 @@ Queue::GetResult Queue::get(Consumer& getter) {
 std::optional<Lane::Head> Queue::deliverable_head() {
   while (const std::optional<Lane::Head> head = backlog_.peek()) {
     const std::optional<Death> death = death_of(*head->message, head->history);
-    if (!death) return head;
+    if (!death && !owes_backoff(*head->message, head->history)) return head;
     head_awaits_departures_ = departures_.size() >= kMostCondemnedAhead;
     if (head_awaits_departures_) break;
-    condemn(head->sequence, *death);
+    begin_departure({head->sequence, death, death ? now() : head->history->latest.back().at});
   }
   return std::nullopt;
 }

@@ -35,9 +35,9 @@ std::optional<Death> Queue::death_of(const Message& message, const History* hist
   return std::nullopt;
 }
 
-void Queue::condemn(Sequence ready, Death death) {
-  backlog_.lane(ready).hold(ready);
-  departures_.emplace_back(ready, death, now());
+void Queue::begin_departure(const Departure& departure) {
+  backlog_.lane(departure.sequence).hold(departure.sequence);
+  departures_.push_back(departure);
   wake();
 }
 
@@ -52,7 +52,7 @@ bool Queue::ring_alarm(Slice& slice) {
   for (const Sequence sequence : ready_in(**block)) {
     const Message& message = *lane->fetch(sequence);
     if (const auto death = death_of(message, lane->history(sequence))) {
-      condemn(sequence, *death);
+      begin_departure({sequence, death, now()});
     } else {
       next = std::min(next, expiry_of(message));
     }
@@ -68,7 +68,7 @@ bool Queue::push_out_head() {
   if (!head) return false;
   const std::optional<Death> death = death_of(*head->message, head->history);
   if (!death) ++counters_.over_limit;
-  condemn(head->sequence, death.value_or(Death::kMaxLength));
+  begin_departure({head->sequence, death.value_or(Death::kMaxLength), now()});
   return true;
 }
 

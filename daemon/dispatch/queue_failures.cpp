@@ -132,6 +132,13 @@ bool Queue::backs_off(Outcome cause) const {
          (options_.backoff.type == RetryType::kAll || options_.backoff.type == own_kind);
 }
 
+/// A restart came between its failure and its move to the timetable, which records the failure in
+/// the message itself.
+bool Queue::owes_backoff(const Message& message, const History* history) const {
+  return history != nullptr && backs_off(history->latest.back().cause) &&
+         history->failures != History::failures_in(message.content().history);
+}
+
 Duration Queue::backoff_after(std::uint64_t failures) const {
   using Nanoseconds = std::chrono::duration<double, std::nano>;
   const Backoff& backoff = options_.backoff;
