@@ -47,8 +47,10 @@ std::optional<Lane::Head> Queue::deliverable_head() {
   while (const std::optional<Lane::Head> head = backlog_.peek()) {
     const std::optional<Death> death = death_of(*head->message, head->history);
     if (!death && !owes_backoff(*head->message, head->history)) return head;
-    head_awaits_departures_ = departures_.size() >= kMostCondemnedAhead;
-    if (head_awaits_departures_) break;
+    if (departures_.size() >= kMostCondemnedAhead) {
+      head_awaits_departures_ = true;
+      break;
+    }
     begin_departure({head->sequence, death, death ? now() : head->history->latest.back().at});
   }
   return std::nullopt;
