@@ -113,7 +113,8 @@ void Queue::turn_away(const Message& message, Verdict verdict) {
     return;
   }
   ++counters_.over_limit;
-  refused_any_ = true;
+  smallest_refused_bytes_ =
+      std::min(smallest_refused_bytes_.value_or(UINT32_MAX), message.body_bytes());
   if (options_.overflow == Overflow::kRejectPublishDlx) bury(message, nullptr, Death::kMaxLength);
 }
 
@@ -158,8 +159,8 @@ void Queue::run() {
   if (slice.used_up()) engine_->wake_at(*this, now());
   if (const Lane* lane = backlog_.next_alarm()) wake_at(lane->next_alarm());
   wake_at(backlog_.next_due());
-  if (refused_any_ && !exceeds_limits(1, 1)) {
-    refused_any_ = false;
+  if (smallest_refused_bytes_ && !exceeds_limits(1, *smallest_refused_bytes_)) {
+    smallest_refused_bytes_.reset();
     engine_->note_new_route();
   }
   if (std::exchange(head_awaits_departures_, false)) engine_->note_progress();

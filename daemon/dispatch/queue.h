@@ -220,9 +220,9 @@ class Queue final : public Counted<Queue>, Task {
   bool resend_wanted_ = true;
 
   Instant parking_logged_at_;
+  std::optional<std::uint32_t> smallest_refused_bytes_;  ///< Since there was last room for one.
   bool brake_logged_ = false;
   bool head_awaits_departures_ = false;
-  bool refused_any_ = false;
   bool destroyed_ = false;
 };
 

@@ -36,7 +36,7 @@ Queue::GetResult Queue::get(Consumer& getter) {
   const std::optional<Lane::Head> head = deliverable_head();
   if (ready_count() == 0) return GetResult::kEmpty;
   if (head && hand_over(*head, getter)) {
-    if (refused_any_) wake();
+    if (smallest_refused_bytes_) wake();
     return GetResult::kDelivered;
   }
   return GetResult::kAwaitsJournal;
