@@ -33,7 +33,8 @@ class Offers {
     return count;
   }
 
-  void carry_out(ReceiptId receipt, bool awaits_commit) const {
+  /// True if a queue has it now.
+  bool carry_out(ReceiptId receipt, bool awaits_commit) {
     for (const auto [queue, verdict] : offers_) {
       if (verdict != Verdict::kAccept) continue;
       queue->enqueue(*message_,
@@ -41,9 +42,11 @@ class Offers {
                       .awaits_commit = awaits_commit},
                      from_client_);
     }
+    bool taken = false;
     for (const auto [queue, verdict] : offers_) {
-      if (verdict != Verdict::kAccept) queue->turn_away(*message_, verdict);
+      if (verdict == Verdict::kAccept || queue->turn_away(*message_, verdict)) taken = true;
     }
+    return taken;
   }
 
  private:
@@ -74,7 +77,7 @@ ReceiptId answer(Engine& engine, const Offers& offers, const Publication& public
 
 bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
              Publication publication) {
-  const Offers offers{message, queues, true};
+  Offers offers{message, queues, true};
   if (offers.any(Verdict::kUnknown)) return false;
   message.stamp(engine.now());
   const ReceiptId receipt =
@@ -85,9 +88,7 @@ bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
 }
 
 bool forward(const Message& message, std::span<Queue* const> queues) {
-  const Offers offers{message, queues, false};
-  offers.carry_out(ReceiptId::kNone, false);
-  return offers.any(Verdict::kAccept);
+  return Offers{message, queues, false}.carry_out(ReceiptId::kNone, false);
 }
 
 }  // namespace ackmq::dispatch

@@ -20,7 +20,8 @@ struct Publication {
 [[nodiscard]] bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
                            Publication publication);
 
-/// Offers a message that a queue sends on. True if any of `queues` took it.
+/// Offers a message that a queue sends on. True if any of `queues` took it, or passed it to one
+/// that did.
 [[nodiscard]] bool forward(const Message& message, std::span<Queue* const> queues);
 
 }  // namespace ackmq::dispatch

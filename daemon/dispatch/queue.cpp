@@ -107,15 +107,15 @@ void Queue::enqueue(const Message& message, Admission admission, bool from_clien
   append(message, false, admission);
 }
 
-void Queue::turn_away(const Message& message, Verdict verdict) {
+bool Queue::turn_away(const Message& message, Verdict verdict) {
   if (verdict != Verdict::kFull) {
     ++counters_.duplicates;
-    return;
+    return false;
   }
   ++counters_.over_limit;
   smallest_refused_bytes_ =
       std::min(smallest_refused_bytes_.value_or(UINT32_MAX), message.body_bytes());
-  if (options_.overflow == Overflow::kRejectPublishDlx) bury(message, nullptr, Death::kMaxLength);
+  return options_.overflow == Overflow::kRejectPublishDlx && send_on(message, Death::kMaxLength);
 }
 
 void Queue::subscribe(Consumer& consumer) {

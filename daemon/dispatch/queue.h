@@ -79,8 +79,8 @@ class Queue final : public Counted<Queue>, Task {
   /// It would take that much more without refusing any.
   [[nodiscard]] bool has_room_for(std::uint64_t messages, std::uint64_t body_bytes);
   void enqueue(const Message& message, Admission admission, bool from_client);
-  /// Acts on a verdict other than kAccept. This may route.
-  void turn_away(const Message& message, Verdict verdict);
+  /// Acts on a verdict other than kAccept. This may route. True if another queue took it.
+  bool turn_away(const Message& message, Verdict verdict);
 
   // Consumers.
   void subscribe(Consumer& consumer);
