@@ -14,22 +14,26 @@ class Valve : Task {
 
   void set_open(bool open) {
     open_ = open;
-    if (open && !line_.empty()) engine_->schedule(*this);
+    if (open && has_line()) engine_->schedule(*this);
   }
 
   /// If not, the consumer joins the line.
   [[nodiscard]] bool admits(Consumer& consumer) {
-    if (open_ && (line_.empty() || consumer.has_pass)) return true;
+    if (open_ && (!has_line() || consumer.has_pass)) return true;
     line_up(consumer);
     return false;
   }
 
  private:
+  using Line = List<Consumer, &Consumer::parked_hook>;
+
+  [[nodiscard]] bool has_line() const { return !owed_a_turn_.empty() || !line_.empty(); }
   void run() override;
   void line_up(Consumer& consumer);
 
   Engine* engine_;
-  List<Consumer, &Consumer::parked_hook> line_;
+  Line owed_a_turn_;  ///< These go first.
+  Line line_;
   bool open_ = true;
 };
 
