@@ -12,6 +12,7 @@ namespace ackmq::dispatch {
 
 class Queue;
 class Session;
+class Valve;
 class Window;
 
 struct ConsumerOptions {
@@ -40,9 +41,10 @@ struct Consumer : ConsumerOptions, Counted<Consumer>, Pinned {
   Session* session;  ///< Valid while it is subscribed or answering.
   Ref<Window> window;
   Ref<Queue> queue;
-  std::uint64_t unacked = 0;       ///< Prefetch slots in use.
-  std::uint64_t late_answers = 0;  ///< Owed, for messages that were taken back.
-  Instant alone_until = kNever;    ///< Set while it holds a suspect message's last attempt.
+  std::uint64_t unacked = 0;        ///< Prefetch slots in use.
+  std::uint64_t late_answers = 0;   ///< Owed, for messages that were taken back.
+  Instant alone_until = kNever;     ///< Set while it holds a suspect message's last attempt.
+  const Valve* waits_at = nullptr;  ///< Valid while `parked_hook` is linked.
   bool exempt_from_isolation = false;
   bool is_getter = false;
   bool has_pass = false;  ///< A valve has let it go ahead of those still in line.

@@ -90,6 +90,7 @@ class Queue final : public Counted<Queue>, Task {
     rota_.offer(consumer);
     wake();
   }
+  [[nodiscard]] Rota& rota() { return rota_; }
   /// Gives the consumers all that they can take. It never routes.
   Stop deliver();
   [[nodiscard]] GetResult get(Consumer& getter);

@@ -7,6 +7,7 @@ namespace ackmq::dispatch {
 void Rota::add(Consumer& consumer) {
   all_.add(consumer);
   ++size_;
+  if (consumer.priority != 0) ++ranked_;
   offer(consumer);
 }
 
@@ -15,6 +16,7 @@ void Rota::remove(Consumer& consumer) {
   consumer.parked_hook.unlink();
   consumer.turn_hook.unlink();
   --size_;
+  if (consumer.priority != 0) --ranked_;
   if (single_active_ && !all_.empty()) offer(all_.front());
 }
 

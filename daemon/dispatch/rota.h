@@ -15,6 +15,8 @@ class Rota : Pinned {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] auto& all() { return all_; }
   [[nodiscard]] bool has_exclusive() const { return !all_.empty() && all_.front().exclusive; }
+  /// Not all have the default priority.
+  [[nodiscard]] bool ranked() const { return ranked_ != 0; }
   [[nodiscard]] bool single_active() const { return single_active_; }
 
   void add(Consumer& consumer);
@@ -50,6 +52,7 @@ class Rota : Pinned {
   bool single_active_;
   List<Consumer, &Consumer::subscribed_hook> all_;
   std::size_t size_ = 0;
+  std::size_t ranked_ = 0;
   Multiset<Consumer, &Consumer::turn_hook, HigherPriority> turns_;  ///< Not known to be busy.
 };
 

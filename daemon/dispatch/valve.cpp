@@ -3,11 +3,33 @@
 #include "dispatch/queue.h"
 
 namespace ackmq::dispatch {
+namespace {
+
+void let_go(Consumer& consumer) {
+  consumer.parked_hook.unlink();
+  consumer.has_pass = true;
+  consumer.used_pass = false;
+  consumer.queue->offer(consumer);
+}
+
+}  // namespace
 
 void Valve::line_up(Consumer& consumer) {
   // One that was let go, and found the valve shut before it got anything, has not had its turn.
   (consumer.has_pass && !consumer.used_pass ? owed_a_turn_ : line_).push_back(consumer);
   consumer.has_pass = false;
+  consumer.waits_at = this;
+}
+
+/// Its turn goes first to those of its queue who outrank it, and wait here too.
+void Valve::let_betters_go(Consumer& consumer) {
+  for (Consumer& other : consumer.queue->rota().all()) {
+    if (other.priority > consumer.priority && other.parked_hook.is_linked() &&
+        other.waits_at == this) {
+      let_go(other);
+      consumer.used_pass = true;
+    }
+  }
 }
 
 void Valve::run() {
@@ -17,9 +39,8 @@ void Valve::run() {
   while (open_ && has_line()) {
     if (waiting == kMostWaitingForJournal) return engine_->await_journal(*this);
     Consumer& consumer = *(owed_a_turn_.empty() ? line_ : owed_a_turn_).take();
-    consumer.has_pass = true;
-    consumer.used_pass = false;
-    consumer.queue->offer(consumer);
+    let_go(consumer);
+    if (consumer.queue->rota().ranked()) let_betters_go(consumer);
     if (consumer.queue->deliver() == Queue::Stop::kAwaitsJournal) ++waiting;
   }
 }

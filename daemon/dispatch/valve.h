@@ -30,6 +30,7 @@ class Valve : Task {
   [[nodiscard]] bool has_line() const { return !owed_a_turn_.empty() || !line_.empty(); }
   void run() override;
   void line_up(Consumer& consumer);
+  void let_betters_go(Consumer& consumer);
 
   Engine* engine_;
   Line owed_a_turn_;  ///< These go first.
