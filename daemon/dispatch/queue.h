@@ -136,7 +136,6 @@ class Queue final : public Counted<Queue>, Task {
   struct LastFailure {
     Ref<const History> before;
     Ref<const History> after;
-    const Consumer* consumer = nullptr;
   };
 
   /// Sets a flag when it runs, and wakes the queue.

@@ -107,8 +107,11 @@ const History& Queue::record_failure(Sequence sequence, Outcome cause, const Con
   Lane& lane = backlog_.lane(sequence);
   const History* before = lane.history(sequence);
   LastFailure& last = last_failure_;
-  if (last.consumer != &consumer || last.before != before ||
-      last.after->latest.back().at != now() || last.after->latest.back().cause != cause) {
+  const auto is_this = [&](const Failure& failure) {
+    return failure.at == now() && failure.cause == cause && failure.consumer == consumer.tag &&
+           failure.channel == consumer.session->name();
+  };
+  if (!last.after || last.before != before || !is_this(last.after->latest.back())) {
     const Ref<History> after = History::following(before);
     after->remember({.at = now(),
                      .cause = cause,
@@ -120,7 +123,7 @@ const History& Queue::record_failure(Sequence sequence, Outcome cause, const Con
                options_.delivery_limit >= 0) {
       after->death = Death::kDeliveryLimit;
     }
-    last = {.before = before, .after = after, .consumer = &consumer};
+    last = {.before = before, .after = after};
   }
   lane.set_history(sequence, last.after);
   return *last.after;
