@@ -144,6 +144,9 @@ class Channel final : dispatch::Outlet, dispatch::Task {
 
   bool transactional = false;
   Names cancelled;
+  std::function<void(const std::string&)> on_cancel = [this](const std::string& tag) {
+    cancelled.push_back(tag);
+  };
   std::function<void(const Received&)> on_delivery = [this](const Received& delivery) {
     received_.push_back(delivery);
   };
@@ -167,7 +170,7 @@ class Channel final : dispatch::Outlet, dispatch::Task {
                  .history = std::string{delivery.message->content().history}});
     if (socket_has_room()) set_socket_room(socket_room_ - 1);
   }
-  void revoked(const dispatch::Consumer& consumer) override { cancelled.push_back(consumer.tag); }
+  void revoked(const dispatch::Consumer& consumer) override { on_cancel(consumer.tag); }
   void run() override {
     if (!awaits_get()) return;
     if (session_.get(*get_.queue, get_.auto_ack) == dispatch::Session::GetResult::kAwaitsJournal) {
