@@ -32,7 +32,8 @@ class Search {
   [[nodiscard]] std::size_t steps() const { return steps_; }
   /// Throws PRECONDITION_FAILED past the limit, so that no message can hold up the broker.
   void count(std::size_t steps) {
-    if ((steps_ += steps) > kMostSteps) throw_too_long();
+    steps_ += steps;
+    if (steps_ > kMostSteps) throw_too_long();
   }
   /// For a pass over a part of the message.
   void count_reading(Bytes bytes) { count(bytes.size() / 8); }
