@@ -150,8 +150,11 @@ void Timetable::forget_distant() {
   const Instant near = engine_->now() + (2 * kLead);
   for (auto each = known_.end(); !reading_ && each != known_.begin();) {
     const auto& [key, entry] = *--each;
+    // Below half of the window, it would only be read again at once.
+    const std::size_t enough_bytes =
+        std::max(window_bytes(), (window_bytes() / 2) + weight(entry.message));
     if (key < horizon_ && key.due <= near &&
-        (cached_bytes() <= window_bytes() || each == known_.begin())) {
+        (cached_bytes() <= enough_bytes || each == known_.begin())) {
       break;
     }
     if (entry.written_in > engine_->committer().committed()) continue;
