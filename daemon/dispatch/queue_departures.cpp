@@ -204,8 +204,8 @@ void Queue::resend_parked(Slice& slice) {
       slice.count(1 + (message.record().size() / kBytesPerStep));
     }
   }
-  // However often routes change, passes take at most half of the time.
-  resend_not_before_ = now() + (now() - resend_->started_at) + 10ms;
+  // Routes may change all the time, so it rests as long as it worked, but acts within a second.
+  resend_not_before_ = now() + std::min<Duration>(now() - resend_->started_at, 500ms) + 10ms;
   resend_.reset();
   if (resend_wanted_) wake_at(resend_not_before_);
 }
