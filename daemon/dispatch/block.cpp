@@ -231,11 +231,11 @@ std::string Block::encode_state() const {
     char& octet = state[1 + (index / 8)];
     octet = static_cast<char>(static_cast<unsigned char>(octet) | (1U << (index % 8)));
   }
-  for (Index first = 0, end = 0; first < histories_.size(); first = end) {
+  for (std::size_t first = 0, end = 0; first < histories_.size(); first = end) {
     while (end < histories_.size() && histories_[end] == histories_[first]) ++end;
     if (!histories_[first]) continue;
     const std::string history = histories_[first]->encode();
-    append_big_endian(state, first);
+    append_big_endian(state, static_cast<Index>(first));
     append_big_endian(state, static_cast<Index>(end - first));
     append_big_endian(state, static_cast<std::uint32_t>(history.size()));
     state += history;

@@ -22,7 +22,9 @@ std::string_view name_of(Death death) {
 }
 
 Ref<History> History::following(const History* history) {
-  return history == nullptr ? make_ref<History>() : make_ref<History>(*history);
+  Ref<History> copy = make_ref<History>();
+  if (history != nullptr) *copy = *history;
+  return copy;
 }
 
 void History::remember(Failure failure) {

@@ -53,7 +53,7 @@ class Ledger {
                            auto visit) {
     std::size_t count = 0;
     for (std::size_t index = index_of(cursor); index < runs_.size(); ++index) {
-      Run& run = runs_[index];
+      const Run& run = runs_[index];
       if (run.held != 0 && run.consumer->timeout == timeout) {
         if (run.delivered_at + timeout > now || count >= most)
           return std::max(now, run.delivered_at + timeout);

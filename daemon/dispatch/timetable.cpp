@@ -51,7 +51,7 @@ std::size_t Timetable::window_bytes() const {
   return std::min(4_MiB, engine_->pager().budget_bytes() / 8);
 }
 
-Timetable::Key Timetable::add(Instant due, Message message) {
+Timetable::Key Timetable::add(Instant due, const Message& message) {
   Committer& committer = engine_->committer();
   const Key key{.due = due, .serial = std::to_underlying(committer.new_id())};
   ++size_;
@@ -60,7 +60,7 @@ Timetable::Key Timetable::add(Instant due, Message message) {
   unwritten_bytes_ += weight(message);
   committer.add_unwritten(static_cast<std::int64_t>(weight(message)));
   committer.changed(*this);
-  known_.try_emplace(known_.end(), key, std::move(message), committer.open_position());
+  known_.try_emplace(known_.end(), key, message, committer.open_position());
   unwritten_.push_back(key);
   return key;
 }

@@ -32,7 +32,7 @@ class Timetable final : Committer::Participant, EntryReader {
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
-  Key add(Instant due, Message message);
+  Key add(Instant due, const Message& message);
   /// It must be there.
   void remove(Key key);
   void clear();

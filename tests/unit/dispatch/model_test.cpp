@@ -395,7 +395,7 @@ class FailureTrial : Dice {
   }
   void rest() {
     real_.run();
-    const Duration time = one_of<Duration>({50ms, 1s, 1s, 40s});
+    const auto time = one_of<Duration>({50ms, 1s, 1s, 40s});
     real_.run_for(time);
     catch_up();
     if (time >= 1s) fates_.expect_resent();
