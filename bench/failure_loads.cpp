@@ -209,7 +209,7 @@ std::string deduplication(Load& load) {
 }
 
 std::string expiry(Load& load) {
-  const Clock::time_point due = Clock::now() + 1s + (5us * load.options.count);
+  const Clock::time_point due = Clock::now() + 1s + (10us * load.options.count);
   load.declare(kOther);
   load.declare(kProbe);
   load.declare(kWork, dead_letters_to(kOther));

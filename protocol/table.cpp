@@ -14,6 +14,8 @@ namespace {
 using enum FieldType;
 
 constexpr std::size_t kLengthPrefixed = SIZE_MAX;
+/// Room for a table that is being built, so that most never grow.
+constexpr std::size_t kTypicalBytes = 480;
 
 struct TypeInfo {
   FieldType type;
@@ -42,11 +44,28 @@ constexpr auto kTypes = std::to_array<TypeInfo>({
     {kDecimal, 5, "decimal"},
 });
 
+constexpr auto kTypesByLetter = [] {
+  std::array<const TypeInfo*, 256> by_letter{};
+  for (const TypeInfo& info : kTypes) by_letter.at(static_cast<unsigned char>(info.type)) = &info;
+  return by_letter;
+}();
+
+[[noreturn]] void throw_unknown(unsigned char letter) {
+  throw Error{ReplyCode::kSyntaxError, "unknown field type {}", letter};
+}
+
 const TypeInfo& info_of(FieldType type) {
-  for (const TypeInfo& info : kTypes) {
-    if (info.type == type) return info;
+  const auto letter = static_cast<unsigned char>(type);
+  if (kTypesByLetter[letter] == nullptr) throw_unknown(letter);
+  return *kTypesByLetter[letter];
+}
+
+void append_field(std::string& to, const Field& field) {
+  to += std::to_underlying(field.type);
+  if (info_of(field.type).size == kLengthPrefixed) {
+    append_big_endian(to, static_cast<std::uint32_t>(field.payload.size()));
   }
-  throw Error{ReplyCode::kSyntaxError, "unknown field type {}", static_cast<unsigned char>(type)};
+  to += field.payload;
 }
 
 void validate_nested(const Field& field, int depth) {  // NOLINT(misc-no-recursion): bounded
@@ -117,9 +136,9 @@ std::optional<TableView> Field::table() const {
 }
 
 std::string Field::canonical() const {
-  if (const auto whole = integer()) return std::string{Value{*whole}.encoded()};
+  if (const auto whole = integer()) return text("l{}", *whole);
   if (const auto fraction = real()) return text("d{}", *fraction);
-  if (const auto flag = boolean()) return std::string{Value{*flag}.encoded()};
+  if (const auto flag = boolean()) return *flag ? "t1" : "t0";
   return std::to_underlying(type == kByteArray ? kString : type) + std::string{payload};
 }
 
@@ -169,18 +188,9 @@ ArrayView TableView::array(std::string_view name) const {
 
 Value::Value(const Table& table) : Value{table.view()} {}
 
-Value::Value(const Array& array) : Value{kArray, array.view().bytes()} {}
+Value::Value(const Array& array) : field_{.type = kArray, .payload = array.view().bytes()} {}
 
-Value::Value(FieldType type, Bytes payload) : encoded_(1, std::to_underlying(type)) {
-  if (info_of(type).size == kLengthPrefixed) {
-    append_big_endian(encoded_, static_cast<std::uint32_t>(payload.size()));
-  }
-  encoded_ += payload;
-}
-
-Value::Value(FieldType type, std::int64_t number) : encoded_(1, std::to_underlying(type)) {
-  append_big_endian(encoded_, number);
-}
+void Array::add(const Value& value) { append_field(bytes_, value.field()); }
 
 Table::Table(std::initializer_list<std::pair<std::string_view, Value>> entries) {
   for (const auto& [name, value] : entries) add(name, value);
@@ -196,9 +206,10 @@ Table Table::without(TableView table, std::string_view name) {
 
 void Table::add(std::string_view name, const Value& value) {
   invariant(name.size() <= kShortStringMax);
+  if (bytes_.empty()) bytes_.reserve(kTypicalBytes);
   bytes_ += static_cast<char>(name.size());
   bytes_ += name;
-  bytes_ += value.encoded();
+  append_field(bytes_, value.field());
 }
 
 }  // namespace ackmq::protocol

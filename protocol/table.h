@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -133,33 +134,40 @@ struct Timestamp {
   std::int64_t seconds = 0;
 };
 
-/// An owned value, to build a table or an array from. The C++ type picks the field type.
+/// An argument to build a table or an array from, which borrows like a string_view. The C++ type
+/// picks the field type.
 class Value {
  public:
   // NOLINTBEGIN(*-explicit-constructor): so that a table reads as a literal
-  Value(Field field) : Value{field.type, field.payload} {}
-  Value(std::same_as<bool> auto flag) : Value{FieldType::kBool, flag ? "\1" : Bytes{"\0", 1}} {}
+  Value(Field field) : field_{field} {}
+  Value(std::same_as<bool> auto flag)
+      : field_{.type = FieldType::kBool, .payload = {flag ? "\1" : "", 1}} {}
   Value(std::int64_t number) : Value{FieldType::kInt64, number} {}
+  Value(Timestamp time) : Value{FieldType::kTimestamp, time.seconds} {}
   template <std::convertible_to<std::string_view> Text>
-  Value(const Text& string) : Value{FieldType::kString, std::string_view{string}} {}
-  Value(TableView table) : Value{FieldType::kTable, table.bytes()} {}
+  Value(const Text& string) : field_{.type = FieldType::kString, .payload = string} {}
+  Value(TableView table) : field_{.type = FieldType::kTable, .payload = table.bytes()} {}
   Value(const Table& table);
   Value(const Array& array);
-  Value(Timestamp time) : Value{FieldType::kTimestamp, time.seconds} {}
   // NOLINTEND(*-explicit-constructor)
 
-  [[nodiscard]] Bytes encoded() const { return encoded_; }
+  [[nodiscard]] Field field() const {
+    return number_ ? Field{.type = field_.type, .payload = {number_->data(), number_->size()}}
+                   : field_;
+  }
 
  private:
-  Value(FieldType type, Bytes payload);
-  Value(FieldType type, std::int64_t number);
+  Value(FieldType type, std::int64_t number) : field_{.type = type} {
+    store_big_endian(number_.emplace().data(), number);
+  }
 
-  std::string encoded_;
+  Field field_;
+  std::optional<std::array<char, sizeof(std::int64_t)>> number_;
 };
 
 class Array {
  public:
-  void add(const Value& value) { bytes_ += value.encoded(); }
+  void add(const Value& value);
   [[nodiscard]] ArrayView view() const { return ArrayView{bytes_}; }
 
  private:

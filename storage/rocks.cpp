@@ -2,6 +2,7 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 
@@ -68,9 +69,13 @@ rocksdb::Options options() {
   options.allow_fallocate = false;
   options.allow_concurrent_memtable_write = false;
   options.max_background_jobs = 3;
+  // Or a sync of the log may have to wait for all of a flush's data.
+  options.bytes_per_sync = 1_MiB;
 
   rocksdb::BlockBasedTableOptions table;
-  table.block_size = 32_KiB;
+  table.block_size = 16_KiB;
+  // For deduplication keys, which are looked up one by one.
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.block_cache = rocksdb::NewLRUCache(4_MiB, 0);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;

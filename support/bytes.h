@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <concepts>
 #include <cstddef>
@@ -35,8 +36,8 @@ void store_big_endian(char* to, Integer value) {
 
 template <std::integral Integer>
 void append_big_endian(std::string& to, Integer value) {
-  to.resize(to.size() + sizeof value);
-  store_big_endian(&to[to.size() - sizeof value], value);
+  const auto bytes = std::bit_cast<std::array<char, sizeof value>>(std::byteswap(value));
+  to.append(bytes.data(), bytes.size());
 }
 
 /// Bytes that are filled once, then shared without copying, between threads too.

@@ -49,6 +49,7 @@ void Committer::seal() {
   submitted_ = journal_->submit(std::exchange(open_, {}));
   receipts_in_flight_end_ = receipts_.end();
   in_flight_bytes_ = std::exchange(unwritten_bytes_, 0);
+  steps_ = 0;
   dirty_since_ = kNever;
   dirty_ = false;
   hurried_ = false;

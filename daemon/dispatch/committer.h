@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 #include "dispatch/receipts.h"
 #include "storage/journal.h"
@@ -54,6 +55,11 @@ class Committer : Pinned {
 
   /// Bytes of messages that the open batch has gained or, if negative, no longer needs.
   void add_unwritten(std::int64_t bytes) { unwritten_bytes_ += bytes; }
+  /// Steps of the broker's own long work, which should wait once the open batch has enough.
+  void add_steps(std::size_t steps) { steps_ += steps; }
+  [[nodiscard]] bool has_enough_steps() const {
+    return steps_ >= 2048 && std::cmp_greater(unwritten_bytes_, 1_MiB);
+  }
   /// Publishers should pause: the disk is behind.
   [[nodiscard]] bool congested() const;
 
@@ -84,6 +90,7 @@ class Committer : Pinned {
   ReceiptId receipts_in_flight_end_{};
   std::int64_t unwritten_bytes_ = 0;
   std::int64_t in_flight_bytes_ = 0;
+  std::size_t steps_ = 0;
   Instant dirty_since_ = kNever;
   bool dirty_ = false;
   bool hurried_ = false;

@@ -101,7 +101,8 @@ Message dead_letter(const Message& message, Death death, const DeadLetterRoute& 
   Content content = message.content();
   Properties properties = Properties::decode(content.properties);
   const std::string_view reason = name_of(death);
-  Table changes{{kDeaths, deaths_after(content, headers_of(properties), route.queue, reason, now)},
+  const Array deaths = deaths_after(content, headers_of(properties), route.queue, reason, now);
+  Table changes{{kDeaths, deaths},
                 {"x-last-death-exchange", content.exchange},
                 {"x-last-death-queue", route.queue},
                 {"x-last-death-reason", reason}};

@@ -81,4 +81,10 @@ void Engine::on_low_space(bool low) {
   note_progress();
 }
 
+void Slice::resume_later(Task& task) {
+  if (!fills_batch()) return engine_->wake_at(task, engine_->now());
+  engine_->committer_.hurry(engine_->committer_.open_position());
+  engine_->await_journal(task);
+}
+
 }  // namespace ackmq::dispatch

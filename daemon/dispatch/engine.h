@@ -130,7 +130,8 @@ class Engine final : public storage::Journal::Listener {
   std::minstd_rand random_{std::to_underlying(run_id_)};
 };
 
-/// One task's share of the long work that a turn may do. A step is about one message moved.
+/// One task's share of long work. A step is about one message moved. A turn has only so many, to
+/// keep the loop quick, and so has a batch, to keep other clients' confirms quick.
 class Slice {
  public:
   explicit Slice(Engine& engine) : engine_{&engine} {}
@@ -138,11 +139,21 @@ class Slice {
   void count(std::size_t steps = 1) {
     steps_ += steps;
     engine_->steps_this_turn_ += steps;
+    engine_->committer_.add_steps(steps);
   }
   /// Every task gets a little, however busy the others are.
-  [[nodiscard]] bool used_up() const { return steps_ >= 16 && engine_->steps_this_turn_ >= 2048; }
+  [[nodiscard]] bool used_up() const {
+    return steps_ >= kStepsAssured && (engine_->steps_this_turn_ >= kStepsPerTurn || fills_batch());
+  }
+  /// Runs `task` when there can be more.
+  void resume_later(Task& task);
 
  private:
+  static constexpr std::size_t kStepsAssured = 16;
+  static constexpr std::size_t kStepsPerTurn = 2048;
+
+  [[nodiscard]] bool fills_batch() const { return engine_->committer_.has_enough_steps(); }
+
   Engine* engine_;
   std::size_t steps_ = 0;
 };

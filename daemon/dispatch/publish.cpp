@@ -77,6 +77,7 @@ ReceiptId answer(Engine& engine, const Offers& offers, const Publication& public
 
 bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
              Publication publication) {
+  if (!publication.transactional && std::ranges::any_of(queues, &Queue::overrun)) return false;
   Offers offers{message, queues, true};
   if (offers.any(Verdict::kUnknown)) return false;
   message.stamp(engine.now());

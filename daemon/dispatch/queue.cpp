@@ -62,6 +62,18 @@ bool Queue::exceeds_limits(std::uint64_t more_messages, std::uint64_t more_bytes
          backlog_.ready().body_bytes + more_bytes > options_.max_length_bytes;
 }
 
+bool Queue::overrun() {
+  const Tally& ready = backlog_.ready();
+  if (options_.overflow != Overflow::kDropHead ||
+      (ready.messages - std::min(ready.messages, options_.max_length) < 4096 &&
+       ready.body_bytes - std::min(ready.body_bytes, options_.max_length_bytes) < 4_MiB)) {
+    return false;
+  }
+  wake();
+  awaited_ = true;
+  return true;
+}
+
 bool Queue::has_room_for(std::uint64_t messages, std::uint64_t body_bytes) {
   if (options_.overflow == Overflow::kDropHead || !exceeds_limits(messages, body_bytes))
     return true;
@@ -156,14 +168,14 @@ void Queue::run() {
   remember_departures();
   resend_parked(slice);
 
-  if (slice.used_up()) engine_->wake_at(*this, now());
+  if (slice.used_up()) slice.resume_later(slice_watch_);
   if (const Lane* lane = backlog_.next_alarm()) wake_at(lane->next_alarm());
   wake_at(backlog_.next_due());
   if (smallest_refused_bytes_ && !exceeds_limits(1, *smallest_refused_bytes_)) {
     smallest_refused_bytes_.reset();
     engine_->note_new_route();
   }
-  if (std::exchange(head_awaits_departures_, false)) engine_->note_progress();
+  if (std::exchange(awaited_, false)) engine_->note_progress();
 }
 
 std::uint64_t Queue::purge() {

@@ -76,6 +76,9 @@ class Queue final : public Counted<Queue>, Task {
     if (options_.overflow == Overflow::kDropHead && !deduplicator_) return Verdict::kAccept;
     return judge_closely(message, from_client);
   }
+  /// It is far over a length limit, and its publishers must wait for the journal to report, while
+  /// its oldest messages leave.
+  [[nodiscard]] bool overrun();
   /// It would take that much more without refusing any.
   [[nodiscard]] bool has_room_for(std::uint64_t messages, std::uint64_t body_bytes);
   void enqueue(const Message& message, Admission admission, bool from_client);
@@ -138,14 +141,19 @@ class Queue final : public Counted<Queue>, Task {
     Ref<const History> after;
   };
 
-  /// Sets a flag when it runs, and wakes the queue.
-  class RouteWatch final : public Task {
+  /// Waits in one of the engine's lists for the queue, which can be in only one itself.
+  class Watch final : public Task {
    public:
-    explicit RouteWatch(Queue& queue) : queue_{&queue} {}
-    void run() override;
+    /// `flag`, if there is one, is set when the wait is over.
+    explicit Watch(Queue& queue, bool* flag = nullptr) : queue_{&queue}, flag_{flag} {}
+    void run() override {
+      if (flag_ != nullptr) *flag_ = true;
+      queue_->wake();
+    }
 
    private:
     Queue* queue_;
+    bool* flag_;
   };
 
   // queue.cpp
@@ -214,15 +222,16 @@ class Queue final : public Counted<Queue>, Task {
   Wait awaiting_empty_consumer_{.until = kNever};
   LastFailure last_failure_;
 
-  RouteWatch route_watch_{*this};
+  Watch slice_watch_{*this};
   std::optional<Resend> resend_;
   Instant resend_not_before_;
   bool resend_wanted_ = true;
+  Watch route_watch_{*this, &resend_wanted_};
 
   Instant parking_logged_at_;
   std::optional<std::uint32_t> smallest_refused_bytes_;  ///< Since there was last room for one.
   bool brake_logged_ = false;
-  bool head_awaits_departures_ = false;
+  bool awaited_ = false;  ///< Somebody waits for departures, and will not hear from the journal.
   bool destroyed_ = false;
 };
 

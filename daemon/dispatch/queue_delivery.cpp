@@ -12,11 +12,14 @@ namespace {
 constexpr Duration kIsolationPatience = std::chrono::seconds{30};
 /// Dead messages at the head are moved out before more of them are looked for.
 constexpr std::size_t kMostCondemnedAhead = 1024;
+/// Consumers that reject faster than the disk takes dead letters are slowed to its pace.
+constexpr std::size_t kMostDepartures = 65'536;
 
 }  // namespace
 
 Queue::Stop Queue::deliver() {
-  while (ready_count() != 0 && in_flight_ < options_.max_in_flight) {
+  while (ready_count() != 0 && in_flight_ < options_.max_in_flight &&
+         departures_.size() < kMostDepartures) {
     Consumer* consumer = rota_.next();
     if (consumer == nullptr) break;
     const std::optional<Lane::Head> head = deliverable_head();
@@ -48,7 +51,7 @@ std::optional<Lane::Head> Queue::deliverable_head() {
     const std::optional<Death> death = death_of(*head->message, head->history);
     if (!death && !owes_backoff(*head->message, head->history)) return head;
     if (departures_.size() >= kMostCondemnedAhead) {
-      head_awaits_departures_ = true;
+      awaited_ = true;
       break;
     }
     begin_departure({head->sequence, death, death ? now() : head->history->latest.back().at});

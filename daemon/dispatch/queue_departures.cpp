@@ -170,11 +170,6 @@ bool Queue::send_on(const Message& message, Death death) {
   return taken;
 }
 
-void Queue::RouteWatch::run() {
-  queue_->resend_wanted_ = true;
-  queue_->wake();
-}
-
 void Queue::resend_parked(Slice& slice) {
   if (options_.dead_letter_strategy != DeadLetterStrategy::kAtLeastOnce ||
       !options_.dead_letter_exchange)
