@@ -21,7 +21,6 @@ using namespace std::literals;
 
 namespace {
 
-constexpr std::uint32_t kFrameMax = 131'072;
 constexpr std::uint16_t kPrefetch = 300;
 
 [[noreturn]] void throw_errno(const char* action) {
@@ -42,7 +41,7 @@ Client::Client(std::uint16_t port) : socket_{socket(AF_INET, SOCK_STREAM, 0)}, i
   await_reply();
   call(ConnectionStartOk{.mechanism = "PLAIN", .response = {"\0guest\0guest"sv}, .locale = "en_US"},
        0);
-  send(ConnectionTuneOk{.channel_max = 1, .frame_max = kFrameMax}, 0);
+  send(ConnectionTuneOk{.channel_max = 1, .frame_max = kLargestFrameMax}, 0);
   call(ConnectionOpen{.virtual_host = "/"}, 0);
   call(ChannelOpen{});
   call(ConfirmSelect{});
@@ -102,7 +101,7 @@ void Client::receive() {
   if (count < 0) throw_errno("recv");
   if (count == 0) throw std::runtime_error{"the broker closed the socket"};
   Bytes rest{input_.data(), input_bytes_ + static_cast<std::size_t>(count)};
-  while (const std::optional<Frame> frame = peek_frame(rest, kFrameMax)) {
+  while (const std::optional<Frame> frame = peek_frame(rest, kLargestFrameMax)) {
     on_frame(*frame);
     rest.remove_prefix(frame->wire_bytes());
   }

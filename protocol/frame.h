@@ -13,6 +13,8 @@ using ChannelNumber = std::uint16_t;
 inline constexpr Bytes kProtocolHeader{"AMQP\0\0\x09\x01", 8};
 inline constexpr std::size_t kFrameHeaderBytes = 7;
 inline constexpr std::size_t kFrameOverheadBytes = kFrameHeaderBytes + 1;
+/// The largest frame that the broker offers to exchange.
+inline constexpr std::uint32_t kLargestFrameMax = 131'072;
 inline constexpr std::uint8_t kFrameEnd = 0xCE;
 inline constexpr std::uint16_t kBasicClass = 60;
 
@@ -48,6 +50,11 @@ struct ContentHeader {
     sink.bytes(properties);
   }
 };
+
+/// What fits in a header frame.
+[[nodiscard]] constexpr std::size_t most_properties_bytes(std::size_t frame_max) {
+  return frame_max - kFrameOverheadBytes - 12;
+}
 
 [[noreturn]] void throw_frame_too_large(FrameType type, std::size_t size, std::size_t frame_max);
 [[noreturn]] void throw_bad_frame_end(FrameType type, std::uint8_t end);

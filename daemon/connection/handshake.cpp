@@ -93,13 +93,13 @@ void Handshake::on(const ConnectionStartOk& method) {
   const BrokerOptions& options = link_->broker->options();
   link_->send(0,
               ConnectionTune{.channel_max = options.channel_max,
-                             .frame_max = kFrameMax,
+                             .frame_max = kLargestFrameMax,
                              .heartbeat = static_cast<std::uint16_t>(options.heartbeat.count())});
   expected_ = ConnectionTuneOk::kId;
 }
 
 void Handshake::on(const ConnectionTuneOk& method) {
-  check_negotiated("frame_max", method.frame_max, kSmallestFrameMax, kFrameMax);
+  check_negotiated("frame_max", method.frame_max, kSmallestFrameMax, kLargestFrameMax);
   check_negotiated("channel_max", method.channel_max, 1, link_->broker->options().channel_max);
   link_->login.frame_max = method.frame_max;
   link_->login.channel_max = method.channel_max;

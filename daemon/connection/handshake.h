@@ -17,7 +17,6 @@ class SilentRefusal : public protocol::Error {
 /// protocol::Error to refuse.
 class Handshake {
  public:
-  static constexpr std::uint32_t kFrameMax = 131'072;
   static constexpr std::uint32_t kSmallestFrameMax = 4096;
 
   explicit Handshake(Link& link) : link_{&link} {}

@@ -72,7 +72,9 @@ dispatch::Queue& Subscriber::consumable_queue(const protocol::BasicConsume& meth
   if (queue.options().type == dispatch::QueueType::kQuorum && session_.has_shared_prefetch()) {
     throw Error{ReplyCode::kNotImplemented, "{} does not support global qos", resource()};
   }
-  if (queue.has_exclusive_consumer() || (method.exclusive && queue.consumer_count() != 0)) {
+  if (queue.has_exclusive_consumer() ||
+      (method.exclusive && queue.options().single_active_consumer) ||
+      (method.exclusive && queue.consumer_count() != 0)) {
     throw Error{ReplyCode::kAccessRefused, "{} in exclusive use", resource()};
   }
   return queue;
@@ -122,7 +124,8 @@ void Subscriber::deliver(const dispatch::Delivery& delivery) {
   headers.add(kCount, static_cast<std::int64_t>(delivery.delivery_count));
   properties.headers = headers.view();
   const std::string encoded = properties.encode();
-  content.properties = encoded;
+  if (encoded.size() <= protocol::most_properties_bytes(link_->login.frame_max))
+    content.properties = encoded;
   send(delivery, content);
 }
 

@@ -204,6 +204,8 @@ void check_queue_arguments_equivalent(TableView current, TableView received,
   const Equivalence equivalence{resource};
   equivalence.check_text(kType, type_name_in(current), type_name_in(received));
   for (const Argument& argument : kArguments) {
+    // RabbitMQ does not compare this one, so programs may differ in it.
+    if (argument.name == kConsumerTimeout.name) continue;
     equivalence.check_argument(argument.name, current, received);
   }
 }

@@ -6,6 +6,7 @@
 #include "dispatch/dead_letter.h"
 #include "dispatch/publish.h"
 #include "dispatch/queue.h"
+#include "protocol/frame.h"
 #include "support/log.h"
 
 namespace ackmq::dispatch {
@@ -158,6 +159,10 @@ bool Queue::send_on(const Message& message, Death death) {
                                             .exchange = exchange,
                                             .routing_key = options_.dead_letter_routing_key},
                                            now());
+  // Properties cannot span frames, so no consumer could be sent these.
+  if (letter.content().properties.size() >
+      protocol::most_properties_bytes(protocol::kLargestFrameMax))
+    return false;
   boost::container::small_vector<Queue*, 8> queues;
   for (Queue* queue : host_->route(exchange, letter)) {
     if (death == Death::kDue || death == Death::kRejected || !would_cycle(letter, queue->name()))
