@@ -29,7 +29,7 @@ Queue::Queue(Engine& engine, Host& host, storage::ObjectId id, std::string name,
       options_{std::move(options)},
       stored_{engine.take_stored_lanes(id)},
       backlog_{engine, *this, id, durability_of(durable, options_.type), stored_},
-      rota_{options_.single_active_consumer},
+      rota_{options_.single_active_consumer, options_.type == QueueType::kQuorum},
       used_at_{engine.now()} {
   if (options_.deduplication_window) {
     const storage::IndexId index{

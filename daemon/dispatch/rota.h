@@ -9,8 +9,10 @@ namespace ackmq::dispatch {
 /// A queue's consumers, and whose turn it is: the highest priority first, and round among equals.
 class Rota : Pinned {
  public:
-  /// With `single_active`, only the first to subscribe gets turns.
-  explicit Rota(bool single_active) : single_active_{single_active} {}
+  /// With `single_active`, only the first to subscribe gets turns. With `preempts` too, it gives
+  /// way to a higher priority as soon as it holds nothing.
+  Rota(bool single_active, bool preempts)
+      : single_active_{single_active}, preempts_{single_active && preempts} {}
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] auto& all() { return all_; }
@@ -49,7 +51,10 @@ class Rota : Pinned {
   /// If not, it loses its turns until it is offered again.
   static bool can_take(Consumer& consumer);
 
+  [[nodiscard]] bool active_is_outranked() const;
+
   bool single_active_;
+  bool preempts_;
   List<Consumer, &Consumer::subscribed_hook> all_;
   std::size_t size_ = 0;
   std::size_t ranked_ = 0;
