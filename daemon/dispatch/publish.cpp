@@ -20,6 +20,14 @@ class Offers {
     return std::ranges::contains(offers_, verdict, &Offer::verdict);
   }
 
+  /// For keys that were found new before the commit began. The transaction's own keys have since
+  /// filled the filter, which is all that makes them look doubtful.
+  void accept_unknown() {
+    for (Offer& offer : offers_) {
+      if (offer.verdict == Verdict::kUnknown) offer.verdict = Verdict::kAccept;
+    }
+  }
+
   /// How many copies must be acked, if the message is to be safe without a commit.
   [[nodiscard]] std::uint32_t count_unsafe(Committer& committer) const {
     std::uint32_t count = 0;
@@ -79,6 +87,7 @@ bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
              Publication publication) {
   if (!publication.transactional && std::ranges::any_of(queues, &Queue::overrun)) return false;
   Offers offers{message, queues, true};
+  if (publication.transactional) offers.accept_unknown();
   if (offers.any(Verdict::kUnknown)) return false;
   message.stamp(engine.now());
   const ReceiptId receipt =

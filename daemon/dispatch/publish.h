@@ -10,6 +10,7 @@ namespace ackmq::dispatch {
 struct Publication {
   Confirmee* confirmee = nullptr;  ///< Null if nobody asked for a confirm.
   std::uint64_t number = 0;
+  /// Its queues have judged the whole transaction, and can take it. It never has to wait.
   bool transactional = false;
 };
 

@@ -187,3 +187,18 @@ def test_retry_keeps_its_priority_across_a_restart(node):
     fail_all(ch, q, 1)
     node.restart().expect_ready(q, 2)
     node.expect_queue(q, "high* low")
+
+
+def test_keys_of_a_large_transaction_are_remembered(node):
+    ch = node.channel()
+    q = ch.queue({"x-deduplication-window": HOUR})
+    store_each(ch, lambda _: q, properties_of=lambda n: {"message_id": str(n)})
+    hold(ch, q, COUNT)
+    ch.ack(0, multiple=True)
+    ch.close()
+    ch = node.restart()
+    ch.confirm_select()
+    for number in range(COUNT + 1):
+        ch.publish(q, str(number), message_id=str(number), delivery_mode=PERSISTENT)
+    assert ch.confirms(COUNT + 1) == "+" * (COUNT + 1)
+    node.expect_queue(q, str(COUNT))

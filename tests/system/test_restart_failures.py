@@ -2,7 +2,7 @@
 import pytest
 
 from traffic import (BACKLOG, HOUR, KiB, TRANSIENT, await_all, bodies, consume_all, delivery_counts, expect_hidden,
-                     fail_all, hold, not_before, numbers, reasons, store)
+                     fail_all, hold, not_before, numbers, reasons, receive, store)
 
 ALL, COUNT = list(BACKLOG), len(BACKLOG)
 QUORUM = {"x-queue-type": "quorum"}
@@ -140,3 +140,17 @@ def test_restart_does_not_forget_which_messages_are_suspects(node):
     ch.consume(q)
     ch.ack(ch.expect_deliveries("a*")[0].delivery_tag)
     ch.expect_deliveries("b*")
+
+
+def test_backoff_of_a_backlog_outlasts_a_restart_and_then_ends(node):
+    ch = node.channel()
+    q = ch.queue({"x-delayed-retry-min": 1000})
+    store(ch, q, bodies(BACKLOG, KiB))
+    with not_before(1000):
+        fail_all(ch, q, COUNT)
+        ch = node.restart()
+        ch.consume(q, no_ack=True)
+        retries = receive(ch, 1)
+    retries += ch.deliveries(COUNT - 1)
+    assert (numbers(retries, KiB), delivery_counts(retries)) == (ALL, [1] * COUNT)
+    assert all(message.redelivered for message in retries)

@@ -156,7 +156,7 @@ TEST_CASE("a publish that waits for a look-up goes on when its queue is deleted"
   CHECK(client.take_confirms() == Strings{"1"});
 }
 
-TEST_CASE("a transaction may hold more new keys than its queue has ever seen", "[.]") {
+TEST_CASE("a transaction may hold more new keys than its queue has ever seen") {
   Server server;
   server.declare("once", {{"x-deduplication-window", 3'600'000}});
   Client& client = server.connect();

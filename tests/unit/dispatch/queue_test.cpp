@@ -264,6 +264,7 @@ TEST_CASE("queue arguments are accepted to the ends of their ranges, as are unkn
 }
 
 TEST_CASE("a queue argument of the wrong type or out of range is refused by name") {
+  static const std::string too_long(256, 'x');
   const auto [name, value] = GENERATE(table<std::string, protocol::Value>({
       {"x-message-ttl", -1},
       {"x-message-ttl", "60"},
@@ -273,7 +274,7 @@ TEST_CASE("a queue argument of the wrong type or out of range is refused by name
       {"x-delayed-retry-multiplier", 0},
       {"x-overflow", "drop"},
       {"x-single-active-consumer", 1},
-      {"x-dead-letter-exchange", std::string(256, 'x')},
+      {"x-dead-letter-exchange", too_long},
       {"x-dead-letter-routing-key", "without an exchange"},
       {"x-queue-type", "stream"},
   }));
