@@ -12,7 +12,7 @@ constexpr unsigned kUnassignedFlags = 0x0003;
 
 }  // namespace
 
-Properties Properties::decode(Bytes bytes) {
+[[gnu::flatten]] Properties Properties::decode(Bytes bytes) {
   Reader reader{bytes};
   const unsigned flags = reader.integer<std::uint16_t>();
   if ((flags & kUnassignedFlags) != 0) {

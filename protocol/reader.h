@@ -15,7 +15,7 @@ class Reader {
 
   [[nodiscard]] Bytes rest() const { return rest_; }
 
-  Bytes bytes(std::size_t count) {
+  [[gnu::always_inline]] Bytes bytes(std::size_t count) {
     if (count > rest_.size()) throw_truncated(count, rest_.size());
     const Bytes taken{rest_.data(), count};
     rest_.remove_prefix(count);
@@ -23,20 +23,21 @@ class Reader {
   }
 
   template <std::integral Integer>
-  Integer integer() {
+  [[gnu::always_inline]] Integer integer() {
     return load_big_endian<Integer>(bytes(sizeof(Integer)).data());
   }
 
-  Bytes short_string() { return bytes(integer<std::uint8_t>()); }
-  Bytes long_string() { return bytes(integer<std::uint32_t>()); }
+  [[gnu::always_inline]] Bytes short_string() { return bytes(integer<std::uint8_t>()); }
+  [[gnu::always_inline]] Bytes long_string() { return bytes(integer<std::uint32_t>()); }
 
   void expect_end() const {
     if (!rest_.empty()) throw_trailing(rest_.size());
   }
 
  private:
-  [[noreturn]] static void throw_truncated(std::size_t wanted, std::size_t left);
-  [[noreturn]] static void throw_trailing(std::size_t left);
+  [[noreturn, gnu::cold, gnu::noinline]] static void throw_truncated(std::size_t wanted,
+                                                                     std::size_t left);
+  [[noreturn, gnu::cold, gnu::noinline]] static void throw_trailing(std::size_t left);
 
   Bytes rest_;
 };

@@ -50,7 +50,7 @@ constexpr auto kTypesByLetter = [] {
   return by_letter;
 }();
 
-[[noreturn]] void throw_unknown(unsigned char letter) {
+[[noreturn, gnu::cold, gnu::noinline]] void throw_unknown(unsigned char letter) {
   throw Error{ReplyCode::kSyntaxError, "unknown field type {}", letter};
 }
 
@@ -83,7 +83,7 @@ void validate_nested(const Field& field, int depth) {  // NOLINT(misc-no-recursi
 
 }  // namespace
 
-Field Field::read(Reader& reader) {
+[[gnu::flatten]] Field Field::read(Reader& reader) {
   const FieldType type{reader.integer<char>()};
   const std::size_t size = info_of(type).size;
   return {.type = type,

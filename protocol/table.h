@@ -115,7 +115,7 @@ class TableView : public Items<Entry> {
   using Items::Items;
 
   /// Throws unless `bytes` is a well-formed table, at every depth.
-  static TableView validate(Bytes bytes);
+  [[gnu::noinline]] static TableView validate(Bytes bytes);
 
   [[nodiscard]] std::optional<Field> find(std::string_view name) const;
   [[nodiscard]] std::optional<std::string_view> string(std::string_view name) const;

@@ -18,14 +18,16 @@ class Writer {
 
   [[nodiscard]] std::span<char> rest() const { return rest_; }
 
-  void bytes(Bytes value) { value.copy(advance(value.size()), value.size()); }
+  [[gnu::always_inline]] void bytes(Bytes value) {
+    value.copy(advance(value.size()), value.size());
+  }
 
   template <std::integral Integer>
-  void integer(Integer value) {
+  [[gnu::always_inline]] void integer(Integer value) {
     store_big_endian(advance(sizeof value), value);
   }
 
-  void short_string(Bytes value) {
+  [[gnu::always_inline]] void short_string(Bytes value) {
     invariant(value.size() <= kShortStringMax);
     integer(static_cast<std::uint8_t>(value.size()));
     bytes(value);
@@ -37,7 +39,7 @@ class Writer {
   }
 
  private:
-  char* advance(std::size_t count) {
+  [[gnu::always_inline]] char* advance(std::size_t count) {
     invariant(count <= rest_.size());
     return std::exchange(rest_, rest_.subspan(count)).data();
   }

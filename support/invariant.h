@@ -4,7 +4,7 @@
 
 namespace ackmq {
 
-[[noreturn]] void broken_invariant(std::source_location where);
+[[noreturn, gnu::cold, gnu::noinline]] void broken_invariant(std::source_location where);
 
 /// Stops the process, in every build: what is on disk is safer than a state known to be wrong.
 inline void invariant(bool holds, std::source_location where = std::source_location::current()) {

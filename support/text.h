@@ -6,7 +6,7 @@
 
 namespace ackmq {
 
-[[nodiscard]] std::string vtext(std::string_view format, std::format_args args);
+[[nodiscard, gnu::noinline]] std::string vtext(std::string_view format, std::format_args args);
 
 /// std::format, with its machinery compiled once instead of in every file.
 template <typename... Args>

@@ -1,13 +1,9 @@
 #include "access/users.h"
 
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
-#include <openssl/sha.h>
-
-#include <array>
 
 #include "protocol/error.h"
-#include "support/invariant.h"
+#include "support/digest.h"
 #include "support/random.h"
 
 namespace ackmq::access {
@@ -18,12 +14,8 @@ using protocol::ReplyCode;
 
 constexpr std::size_t kSaltBytes = 4;
 
-std::string salted_hash(std::string salt, std::string_view password) {
-  const std::string input = salt + std::string{password};
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  invariant(EVP_Digest(input.data(), input.size(), digest.data(), nullptr, EVP_sha256(), nullptr) ==
-            1);
-  return salt.append(digest.begin(), digest.end());
+std::string salted_hash(const std::string& salt, std::string_view password) {
+  return salt + sha256(salt + std::string{password});
 }
 
 bool has_password(const User& user, std::string_view password) {

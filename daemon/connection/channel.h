@@ -34,6 +34,7 @@ class Channel : Pinned {
         topology_{link, number} {}
   ~Channel() { subscriber_.close(); }
 
+  [[nodiscard]] ChannelNumber number() const { return number_; }
   [[nodiscard]] const dispatch::Session& session() { return subscriber_.session(); }
 
   /// A publish has begun, and the next frame must go to `on_content`.

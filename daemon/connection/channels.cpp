@@ -25,15 +25,22 @@ bool has_reply(MethodId method) {
 
 }  // namespace
 
-bool Channels::on_frame(const Frame& frame, MethodId& method) {
-  const auto found = channels_.find(frame.channel);
-  if (found == channels_.end()) {
-    open(frame, method);
-    return true;
+Channel* Channels::find_open(ChannelNumber number) {
+  if (last_ == nullptr || last_->number() != number) {
+    const auto found = channels_.find(number);
+    last_ = found == channels_.end() ? nullptr : found->second.get();
   }
-  Channel* channel = found->second.get();
+  return last_;
+}
+
+bool Channels::on_frame(const Frame& frame, MethodId& method) {
+  Channel* channel = find_open(frame.channel);
   if (channel == nullptr) {
-    on_frame_while_closing(frame.channel, method);
+    if (channels_.contains(frame.channel)) {
+      on_frame_while_closing(frame.channel, method);
+    } else {
+      open(frame, method);
+    }
     return true;
   }
   try {
@@ -46,7 +53,8 @@ bool Channels::on_frame(const Frame& frame, MethodId& method) {
     }
     if (method != ChannelClose::kId)
       return channel->on_method(method, frame.payload.substr(sizeof method));
-    channels_.erase(found);
+    last_ = nullptr;
+    channels_.erase(frame.channel);
     link_->reply_after_own_changes();
     link_->send(frame.channel, ChannelCloseOk{});
   } catch (const UnknownDeliveryTag& error) {
@@ -86,6 +94,7 @@ void Channels::fail(ChannelNumber number, const Error& error, MethodId method,
   log::write(error.code() == ReplyCode::kNotFound ? log::Level::kInfo : log::Level::kWarning,
              text("{} (user '{}'): closing channel {}: {}{}", link_->peer.address,
                   link_->login.user, number, std::string_view{error.what()}, explanation));
+  last_ = nullptr;
   channels_.at(number).reset();
   link_->work += 256;  // Throwing and logging are slow.
   unsent_closes_.insert_or_assign(number, UnsentClose{error.code(), error.reply_text(), method});
@@ -122,6 +131,7 @@ std::string Channels::explain(ChannelNumber number, dispatch::DeliveryTag tag) c
 
 void Channels::close_all() {
   run();
+  last_ = nullptr;
   channels_.clear();
 }
 

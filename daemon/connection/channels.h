@@ -29,6 +29,7 @@ class Channels final : dispatch::Task {
 
   /// Sends the closes that are still unsent.
   void run() override;
+  [[nodiscard]] Channel* find_open(ChannelNumber number);
   void send_close(ChannelNumber number);
   void open(const protocol::Frame& frame, protocol::MethodId method);
   void on_frame_while_closing(ChannelNumber number, protocol::MethodId method);
@@ -39,6 +40,7 @@ class Channels final : dispatch::Task {
   Link* link_;
   /// Null for a channel that we have closed, until the client confirms that.
   boost::unordered_flat_map<ChannelNumber, std::unique_ptr<Channel>> channels_;
+  Channel* last_ = nullptr;  ///< Frames come in long runs for one channel.
   std::map<ChannelNumber, UnsentClose> unsent_closes_;
 };
 

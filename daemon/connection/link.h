@@ -111,7 +111,8 @@ class Link : Pinned {
   /// Fits the smallest frame_max. Above it, a reference costs less than a copy.
   static constexpr std::size_t kCopyUpToBytes = 4096 - protocol::kFrameOverheadBytes;
 
-  void send_shared_body(ChannelNumber channel, const dispatch::Message& message, Bytes body);
+  [[gnu::noinline]] void send_shared_body(ChannelNumber channel, const dispatch::Message& message,
+                                          Bytes body);
 
   std::size_t held_bytes_ = 0;
 };

@@ -41,7 +41,7 @@ class Output {
     storage::Position after;
   };
 
-  void start_chunk(std::size_t count);
+  [[gnu::noinline]] void start_chunk(std::size_t count);
 
   std::deque<Chunk> chunks_;
   SharedBytes buffer_;

@@ -12,6 +12,7 @@ using protocol::ReplyCode;
 /// What a transaction is charged for each copy of a message, beyond its bytes. It also bounds the
 /// time that a commit takes.
 constexpr std::size_t kCopyOverheadBytes = 128;
+constexpr std::size_t kWorkPerDeadLetter = 16;
 
 }  // namespace
 
@@ -62,6 +63,7 @@ bool Publisher::enqueue(dispatch::Message& message, std::span<dispatch::Queue* c
                           .transactional = transactional_})) {
     return false;
   }
+  link_->work += kWorkPerDeadLetter * link_->engine().cascade().offers;
   if (confirms_) ++last_number_;
   return true;
 }

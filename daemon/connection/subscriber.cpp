@@ -129,7 +129,9 @@ void Subscriber::deliver(const dispatch::Delivery& delivery) {
   send(delivery, content);
 }
 
-void Subscriber::send(const dispatch::Delivery& delivery, const dispatch::Content& content) {
+// Flattened, so that measuring and writing its frames become one straight run of stores.
+[[gnu::flatten]] void Subscriber::send(const dispatch::Delivery& delivery,
+                                       const dispatch::Content& content) {
   if (delivery.consumer->is_getter) {
     link_->send(
         channel_,

@@ -46,12 +46,12 @@ std::uint64_t Backlog::delayed_count() const {
   return count;
 }
 
-Sequence Backlog::append(const Message& message, std::uint8_t priority, bool is_retry,
+Sequence Backlog::append(Message message, std::uint8_t priority, bool is_retry,
                          const Admission& admission) {
   const auto number = static_cast<std::uint16_t>((2 * priority) + (is_retry ? 1 : 0));
   none_ready_from_ = std::max<std::size_t>(none_ready_from_, number + 1U);
   Lane& lane = number < lanes_.size() && lanes_[number] ? *lanes_[number] : open_lane(number);
-  return lane.append(message, admission);
+  return lane.append(std::move(message), admission);
 }
 
 void Backlog::requeue(Sequence sequence) {

@@ -41,7 +41,7 @@ class Backlog : Pinned {
   }
   [[nodiscard]] Lane& parked_lane();
 
-  Sequence append(const Message& message, std::uint8_t priority, bool is_retry,
+  Sequence append(Message message, std::uint8_t priority, bool is_retry,
                   const Admission& admission);
   void requeue(Sequence sequence);
   /// The first ready message of the highest lane that has one.

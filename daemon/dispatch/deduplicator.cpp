@@ -4,6 +4,7 @@
 
 #include "protocol/codec.h"
 #include "protocol/properties.h"
+#include "support/digest.h"
 
 namespace ackmq::dispatch {
 namespace {
@@ -12,6 +13,8 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t kAnyRun = UINT64_MAX;
 constexpr std::size_t kEntryOverheadBytes = 128;
+/// That of the longest message id.
+constexpr std::size_t kLongestKeyBytes = 256;
 
 struct Value {
   std::int64_t accepted_at = 0;
@@ -25,7 +28,11 @@ std::optional<std::string> Deduplicator::key_of(const Message& message) {
   const auto properties = protocol::Properties::decode(message.content().properties);
   const auto header =
       properties.headers ? properties.headers->find("x-deduplication-header") : std::nullopt;
-  if (header && header->type != protocol::FieldType::kVoid) return header->canonical();
+  if (header && header->type != protocol::FieldType::kVoid) {
+    // A header can be of any size, and keys are kept in memory for a while.
+    std::string key = header->canonical();
+    return key.size() <= kLongestKeyBytes ? key : '#' + sha256(key);
+  }
   if (properties.message_id.value_or("").empty()) return std::nullopt;
   return protocol::Field{.type = protocol::FieldType::kString, .payload = *properties.message_id}
       .canonical();
@@ -57,15 +64,16 @@ bool Deduplicator::in_window(const Sighting& sighting) const {
 Deduplicator::Sighting Deduplicator::decode(Bytes value) const {
   const auto [accepted_at, run] = protocol::decode<Value>(value);
   if (run != kAnyRun && Position{run} != engine_->run_id()) return {};
-  return {.accepted_at = Instant{Duration{accepted_at}}};
+  return {.accepted_at = Instant{Duration{accepted_at}}, .durable = run == kAnyRun};
 }
 
-Deduplicator::Verdict Deduplicator::check(const std::string& key) {
+Deduplicator::Verdict Deduplicator::check(const std::string& key, bool durable) {
   if (filter_ && !filter_->may_contain(key)) return Verdict::kNew;
   for (const StringMap<Sighting>* sightings : {&recent_, &answers_}) {
     const auto found = sightings->find(key);
     if (found == sightings->end()) continue;
-    if (!in_window(found->second)) return Verdict::kNew;
+    // A transient original would not survive the crash that this one must.
+    if (!in_window(found->second) || (durable && !found->second.durable)) return Verdict::kNew;
     return found->second.written_in > engine_->committer().committed() ? Verdict::kUnsyncedDuplicate
                                                                        : Verdict::kDuplicate;
   }
@@ -89,7 +97,8 @@ void Deduplicator::accept(std::string key, bool durable) {
     ++sweep_->keys;
   }
   if (!answers_.empty()) answers_.erase(key);
-  recent_.insert_or_assign(std::move(key), Sighting{engine_->now(), committer.open_position()});
+  recent_.insert_or_assign(std::move(key),
+                           Sighting{engine_->now(), committer.open_position(), durable});
 }
 
 void Deduplicator::run() {

@@ -31,7 +31,7 @@ class Deduplicator final : Committer::Participant, EntryReader, Task {
   Deduplicator(Engine& engine, storage::IndexId id, Duration window, Bytes stored);
   ~Deduplicator() { engine_->forget_read(id_.lane); }
 
-  [[nodiscard]] Verdict check(const std::string& key);
+  [[nodiscard]] Verdict check(const std::string& key, bool durable);
   /// Unless it is `durable`, the key ends with this run, as its message does.
   void accept(std::string key, bool durable);
   void destroy();
@@ -40,6 +40,7 @@ class Deduplicator final : Committer::Participant, EntryReader, Task {
   struct Sighting {
     Instant accepted_at = Instant::min();  ///< If never.
     Position written_in{};
+    bool durable = false;
   };
 
   struct Sweep {

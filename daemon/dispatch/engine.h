@@ -35,6 +35,14 @@ class EntryReader : Pinned {
   ~EntryReader() = default;
 };
 
+/// The dead letters that one message has set off, as full queues refuse them.
+struct Cascade {
+  [[nodiscard]] bool too_large() const { return depth >= 32 || offers >= 4096; }
+
+  int depth = 0;
+  std::size_t offers = 0;
+};
+
 /// What the last run left of a lane.
 struct StoredLane {
   std::string record;
@@ -65,14 +73,14 @@ class Engine final : public storage::Journal::Listener {
 
   /// For jitter. Its seed is the run's id, so that a test repeats.
   [[nodiscard]] std::minstd_rand& random() { return random_; }
-  /// How many dead letters are being sent on, one within the other.
-  [[nodiscard]] int& forwarding_depth() { return forwarding_depth_; }
+  [[nodiscard]] Cascade& cascade() { return cascade_; }
 
   [[nodiscard]] Instant now() const { return now_; }
   void set_time(Instant now) { now_ = now; }
 
   /// Work is put off until `run_tasks`, so that a burst of changes is dispatched once, in order.
   void schedule(Task& task) { scheduled_.add(task); }
+  static void unschedule(Task& task) { task.hook_.unlink(); }
   void run_tasks();
   /// Runs `task` at the end of a turn, and never from within `run_tasks`.
   void defer(Task& task) {
@@ -126,7 +134,7 @@ class Engine final : public storage::Journal::Listener {
   Tasks awaiting_route_;
   Multiset<Task, &Task::timer_hook_, Sooner> timers_;
   std::size_t steps_this_turn_ = 0;
-  int forwarding_depth_ = 0;
+  Cascade cascade_;
   std::minstd_rand random_{std::to_underlying(run_id_)};
 };
 

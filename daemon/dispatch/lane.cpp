@@ -88,7 +88,7 @@ void Lane::on_committed() {
   if (std::exchange(awaits_commit_, false)) engine_->schedule(*group_->reader);
 }
 
-Sequence Lane::append(const Message& message, const Admission& admission) {
+Sequence Lane::append(Message message, const Admission& admission) {
   if (open_ == nullptr) {
     const storage::BlockId id{.lane = id_, .first = marks_.end};
     open_ = &blocks_.try_emplace(blocks_.end(), id.first, *this, id)->second;
@@ -97,8 +97,9 @@ Sequence Lane::append(const Message& message, const Admission& admission) {
   Block& block = *open_;
   Slot slot = Slot::ready(message, survives(message, group_->durability));
   slot.awaits_commit = admission.awaits_commit && slot.durable;
-  engine_->pager().resize(
-      block, [&] { block.append(slot, {.message = message, .receipt = admission.receipt}); });
+  engine_->pager().resize(block, [&] {
+    block.append(slot, {.message = std::move(message), .receipt = admission.receipt});
+  });
   ready_.add(slot);
   group_->ready.add(slot);
   update_ready(block);

@@ -75,7 +75,7 @@ class Lane final : Committer::Participant {
   [[nodiscard]] const Tally& ready() const { return ready_; }
   [[nodiscard]] Sequence end() const { return marks_.end; }
 
-  Sequence append(const Message& message, const Admission& admission);
+  Sequence append(Message message, const Admission& admission);
   [[nodiscard]] std::optional<Head> peek();
   /// Holds the head for a consumer. False if it must first wait for a commit.
   [[nodiscard]] bool take(Sequence head);

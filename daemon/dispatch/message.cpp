@@ -4,7 +4,7 @@
 
 namespace ackmq::dispatch {
 
-Message::Message(const Envelope& envelope, std::size_t body_bytes) {
+[[gnu::flatten]] Message::Message(const Envelope& envelope, std::size_t body_bytes) {
   const auto flag = [](bool set, unsigned bit) { return set ? bit : 0U; };
   const auto flags = static_cast<std::uint8_t>(
       flag(envelope.persistent, kPersistent) | flag(!envelope.bcc.empty(), kHasBcc) |

@@ -59,7 +59,7 @@ class Message {
     return std::chrono::milliseconds{field<std::int64_t>(kFixedBytes)};
   }
 
-  [[nodiscard]] Content content() const {
+  [[nodiscard, gnu::always_inline]] Content content() const {
     protocol::Reader reader{record_.view().substr(kFixedBytes)};
     Content content;
     content.persistent = persistent();

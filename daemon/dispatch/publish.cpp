@@ -11,7 +11,7 @@ using Verdict = Queue::Verdict;
 /// A copy of the routing's result, since turning a message away may route another.
 class Offers {
  public:
-  Offers(const Message& message, std::span<Queue* const> queues, bool from_client)
+  Offers(Message& message, std::span<Queue* const> queues, bool from_client)
       : message_{&message}, from_client_{from_client} {
     for (Queue* queue : queues) offers_.emplace_back(queue, queue->judge(message, from_client));
   }
@@ -45,9 +45,9 @@ class Offers {
   bool carry_out(ReceiptId receipt, bool awaits_commit) {
     for (const auto [queue, verdict] : offers_) {
       if (verdict != Verdict::kAccept) continue;
-      queue->enqueue(*message_,
-                     {.receipt = queue->keeps(*message_) ? receipt : ReceiptId::kNone,
-                      .awaits_commit = awaits_commit},
+      const Admission admission{.receipt = queue->keeps(*message_) ? receipt : ReceiptId::kNone,
+                                .awaits_commit = awaits_commit};
+      queue->enqueue(offers_.size() == 1 ? std::move(*message_) : *message_, admission,
                      from_client_);
     }
     bool taken = false;
@@ -63,7 +63,7 @@ class Offers {
     Verdict verdict;
   };
 
-  const Message* message_;
+  Message* message_;
   bool from_client_;
   boost::container::small_vector<Offer, 16> offers_;
 };
@@ -90,6 +90,7 @@ bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
   if (publication.transactional) offers.accept_unknown();
   if (offers.any(Verdict::kUnknown)) return false;
   message.stamp(engine.now());
+  engine.cascade() = {};
   const ReceiptId receipt =
       publication.confirmee == nullptr ? ReceiptId::kNone : answer(engine, offers, publication);
   // A consumer must not see part of a transaction that a crash could still undo.
@@ -97,8 +98,12 @@ bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
   return true;
 }
 
-bool forward(const Message& message, std::span<Queue* const> queues) {
-  return Offers{message, queues, false}.carry_out(ReceiptId::kNone, false);
+Forwarded forward(Message& message, std::span<Queue* const> queues, bool from_client) {
+  Offers offers{message, queues, from_client};
+  if (offers.any(Verdict::kUnknown)) return Forwarded::kAwaitsJournal;
+  const bool taken = offers.carry_out(ReceiptId::kNone, false) || offers.any(Verdict::kDuplicate) ||
+                     offers.any(Verdict::kUnsyncedDuplicate);
+  return taken ? Forwarded::kTaken : Forwarded::kNowhere;
 }
 
 }  // namespace ackmq::dispatch

@@ -17,12 +17,13 @@ struct Publication {
 /// Offers a client's message to each of `queues`, atomically. It is refused if one of them is full,
 /// and otherwise confirmed as soon as it is safe: at once, unless one of them keeps it on disk.
 ///
-/// False, with nothing done, if it must be offered again once the journal has reported something.
+/// It may take `message`. False, with nothing done, if it must be offered again once the journal
+/// has reported something.
 [[nodiscard]] bool publish(Engine& engine, Message& message, std::span<Queue* const> queues,
                            Publication publication);
 
-/// Offers a message that a queue sends on. True if any of `queues` took it, or passed it to one
-/// that did.
-[[nodiscard]] bool forward(const Message& message, std::span<Queue* const> queues);
+/// Offers a message that a queue sends on. It is taken if any of `queues` has it, had it before or
+/// passed it on. Only one that is `from_client`, after a delay, can be a duplicate.
+[[nodiscard]] Forwarded forward(Message& message, std::span<Queue* const> queues, bool from_client);
 
 }  // namespace ackmq::dispatch

@@ -5,6 +5,7 @@
 #include "dispatch/dead_letter.h"
 #include "dispatch/session.h"
 #include "protocol/properties.h"
+#include "support/log.h"
 
 namespace ackmq::dispatch {
 namespace {
@@ -44,7 +45,7 @@ Queue::Queue(Engine& engine, Host& host, storage::ObjectId id, std::string name,
 
 Queue::Verdict Queue::judge_closely(const Message& message, bool from_client) {
   const auto key = deduplicator_ && from_client ? Deduplicator::key_of(message) : std::nullopt;
-  switch (key ? deduplicator_->check(*key) : Deduplicator::Verdict::kNew) {
+  switch (key ? deduplicator_->check(*key, keeps(message)) : Deduplicator::Verdict::kNew) {
     case Deduplicator::Verdict::kNew:
       return has_room_for(1, message.body_bytes()) ? Verdict::kAccept : Verdict::kFull;
     case Deduplicator::Verdict::kDuplicate:
@@ -90,7 +91,7 @@ Instant Queue::expiry_of(const Message& message) const {
   return ttl == Duration::max() ? kNever : message.enqueued_at() + ttl + Duration{1};
 }
 
-Sequence Queue::append(const Message& message, bool is_retry, Admission admission) {
+Sequence Queue::append(Message message, bool is_retry, Admission admission) {
   std::uint8_t priority = 0;
   if (options_.max_priority != 0) {
     priority = std::min(properties_of(message).priority.value_or(0),
@@ -99,12 +100,12 @@ Sequence Queue::append(const Message& message, bool is_retry, Admission admissio
   admission.expires_at = expiry_of(message);
   const bool now_or_never = admission.expires_at == now() + Duration{1};
   if (now_or_never) admission.awaits_commit = false;
-  const Sequence sequence = backlog_.append(message, priority, is_retry, admission);
+  const Sequence sequence = backlog_.append(std::move(message), priority, is_retry, admission);
   if (now_or_never && !is_retry) deliver();
   return sequence;
 }
 
-void Queue::enqueue(const Message& message, Admission admission, bool from_client) {
+void Queue::enqueue(Message message, Admission admission, bool from_client) {
   wake();
   if (options_.holds_delayed_publishes) {
     const auto delay = properties_of(message).headers.and_then(requested_delay);
@@ -116,7 +117,7 @@ void Queue::enqueue(const Message& message, Admission admission, bool from_clien
     // Or a crash could forget the key of a message that has been handled.
     admission.awaits_commit = true;
   }
-  append(message, false, admission);
+  append(std::move(message), false, admission);
 }
 
 bool Queue::turn_away(const Message& message, Verdict verdict) {
@@ -127,7 +128,9 @@ bool Queue::turn_away(const Message& message, Verdict verdict) {
   ++counters_.over_limit;
   smallest_refused_bytes_ =
       std::min(smallest_refused_bytes_.value_or(UINT32_MAX), message.body_bytes());
-  return options_.overflow == Overflow::kRejectPublishDlx && send_on(message, Death::kMaxLength);
+  // Its dead letter may be refused in turn, by any number of queues that are full too.
+  return options_.overflow == Overflow::kRejectPublishDlx && !engine_->cascade().too_large() &&
+         send_on(message, Death::kMaxLength) == Forwarded::kTaken;
 }
 
 void Queue::subscribe(Consumer& consumer) {
@@ -155,7 +158,7 @@ void Queue::run() {
   if (engine_->stopping()) return remember_departures();
   const Ref<Queue> self{this};  // A consumer that is let go here may be its last owner.
   if (options_.expires && consumer_count() == 0) {
-    if (now() >= used_at_ + *options_.expires) return host_->expire(*this);
+    if (now() >= used_at_ + *options_.expires) return expire();
     wake_at(used_at_ + *options_.expires);
   }
   Slice slice{*engine_};
@@ -168,7 +171,11 @@ void Queue::run() {
   remember_departures();
   resend_parked(slice);
 
-  if (slice.used_up()) slice.resume_later(slice_watch_);
+  if (slice.used_up()) {
+    // Its own departures have woken it, which would give it another slice in this turn.
+    Engine::unschedule(*this);
+    slice.resume_later(slice_watch_);
+  }
   if (const Lane* lane = backlog_.next_alarm()) wake_at(lane->next_alarm());
   wake_at(backlog_.next_due());
   if (smallest_refused_bytes_ && !exceeds_limits(1, *smallest_refused_bytes_)) {
@@ -176,6 +183,15 @@ void Queue::run() {
     engine_->note_new_route();
   }
   if (std::exchange(awaited_, false)) engine_->note_progress();
+}
+
+void Queue::expire() {
+  if (durable() && ready_count() + delayed_count() + parked_count() != 0) {
+    log::warning(
+        "{} reached its x-expires, and is deleted with {} ready, {} delayed and {} parked messages",
+        host_->describe(*this), ready_count(), delayed_count(), parked_count());
+  }
+  host_->expire(*this);
 }
 
 std::uint64_t Queue::purge() {

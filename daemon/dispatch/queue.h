@@ -15,6 +15,13 @@
 
 namespace ackmq::dispatch {
 
+/// What became of a message that a queue sent on.
+enum class Forwarded : std::uint8_t {
+  kTaken,
+  kNowhere,
+  kAwaitsJournal,  ///< Nothing yet: a deduplication key must be looked up.
+};
+
 /// The one way from a queue back up to routing.
 class Host : Pinned {
  public:
@@ -81,7 +88,7 @@ class Queue final : public Counted<Queue>, Task {
   [[nodiscard]] bool overrun();
   /// It would take that much more without refusing any.
   [[nodiscard]] bool has_room_for(std::uint64_t messages, std::uint64_t body_bytes);
-  void enqueue(const Message& message, Admission admission, bool from_client);
+  void enqueue(Message message, Admission admission, bool from_client);
   /// Acts on a verdict other than kAccept. This may route. True if another queue took it.
   bool turn_away(const Message& message, Verdict verdict);
 
@@ -160,11 +167,12 @@ class Queue final : public Counted<Queue>, Task {
   void run() override;
   void wake() { engine_->schedule(*this); }
   void wake_at(Instant due);
+  void expire();
   [[nodiscard]] Instant now() const { return engine_->now(); }
   [[nodiscard]] Verdict judge_closely(const Message& message, bool from_client);
   [[nodiscard]] bool exceeds_limits(std::uint64_t more_messages, std::uint64_t more_bytes) const;
   [[nodiscard]] Instant expiry_of(const Message& message) const;
-  Sequence append(const Message& message, bool is_retry, Admission admission);
+  Sequence append(Message message, bool is_retry, Admission admission);
 
   // queue_delivery.cpp
   [[nodiscard]] std::optional<Lane::Head> deliverable_head();
@@ -195,9 +203,10 @@ class Queue final : public Counted<Queue>, Task {
   [[nodiscard]] bool push_out_head();
   [[nodiscard]] bool depart(Slice& slice);
   void remember_departures();
-  /// Dead-letters or parks it. Returns where it is parked, if it is.
-  std::optional<Sequence> bury(const Message& message, const History* history, Death death);
-  [[nodiscard]] bool send_on(const Message& message, Death death);
+  [[nodiscard]] std::size_t steps_for(const Message& message) const;
+  /// For a message that no queue took. Returns where it is parked, unless it is dropped.
+  std::optional<Sequence> park(const Message& message, const History* history, Death death);
+  [[nodiscard]] Forwarded send_on(const Message& message, Death death);
   [[nodiscard]] bool parks(const Message& message, Death death) const;
   void resend_parked(Slice& slice);
   [[nodiscard]] static Message with_history(const Message& message, const History& history);

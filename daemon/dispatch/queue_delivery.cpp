@@ -10,6 +10,8 @@ namespace {
 
 /// The longest that a suspect message waits for an empty consumer, or keeps one to itself.
 constexpr Duration kIsolationPatience = std::chrono::seconds{30};
+/// The longest that a late message waits for another consumer, and so holds up those behind it.
+constexpr Duration kOtherConsumerPatience = std::chrono::seconds{1};
 /// Dead messages at the head are moved out before more of them are looked for.
 constexpr std::size_t kMostCondemnedAhead = 1024;
 /// Consumers that reject faster than the disk takes dead letters are slowed to its pace.
@@ -107,14 +109,16 @@ Consumer* Queue::choose_for_retry(const Lane::Head& head) {
   }
   const LateDeliveries::Claim* claim = late_.find(head.sequence);
   if (claim == nullptr || rota_.single_active()) return rota_.next();
-  // Rather than go back to a consumer that still has it, it waits one more timeout for another.
+  // Rather than go back to a consumer that still has it, it waits a little for another that is only
+  // busy.
   const auto is_other = [&](const Consumer& each) {
     return !std::ranges::contains(claim->holders, &each);
   };
   if (Consumer* consumer = rota_.next(is_other)) return consumer;
-  const Instant until =
-      head.history->latest.back().at + claim->holders.back()->timeout.value_or(Duration{0});
-  if (now() >= until || std::ranges::none_of(rota_.all(), is_other)) return rota_.next();
+  const Instant until = head.history->latest.back().at +
+                        std::min(*claim->holders.back()->timeout, kOtherConsumerPatience);
+  const auto is_punctual = [](const Consumer& each) { return each.late_answers == 0; };
+  if (now() >= until || std::ranges::none_of(rota_.all(), is_punctual)) return rota_.next();
   wake_at(until);
   return nullptr;
 }

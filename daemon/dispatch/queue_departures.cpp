@@ -84,15 +84,16 @@ bool Queue::depart(Slice& slice) {
       const Message message = *resident;
       const Ref<const History> history = lane.history(sequence);
       lane.discard(sequence);
+      engine_->cascade() = {};
       if (!death) {
         const Instant due =
             std::min(decided_at + backoff_after(history->failures), expiry_of(message));
         late_.moved(sequence, backlog_.delay(with_history(message, *history), due), due);
         if (due <= now()) engine_->wake_at(*this, now());
-      } else if (const auto parked = bury(message, history.get(), *death)) {
-        follow(sequence, *parked);
+      } else if (send_on(message, *death) == Forwarded::kNowhere) {
+        if (const auto parked = park(message, history.get(), *death)) follow(sequence, *parked);
       }
-      slice.count(message.record().size() / kBytesPerStep);
+      slice.count(steps_for(message));
     }
     departures_.pop_front();
     remembered_departures_ -= std::min<std::size_t>(remembered_departures_, 1);
@@ -112,6 +113,12 @@ void Queue::remember_departures() {
   }
 }
 
+/// What moving it has just cost, beyond one step.
+std::size_t Queue::steps_for(const Message& message) const {
+  const std::size_t copies = engine_->cascade().offers;
+  return (message.record().size() / kBytesPerStep) + (copies / 2);
+}
+
 Message Queue::with_history(const Message& message, const History& history) {
   const std::string encoded = history.encode();
   Content content = message.content();
@@ -119,8 +126,8 @@ Message Queue::with_history(const Message& message, const History& history) {
   return Message{content, message.enqueued_at()};
 }
 
-std::optional<Sequence> Queue::bury(const Message& message, const History* history, Death death) {
-  if (send_on(message, death) || !parks(message, death)) return std::nullopt;
+std::optional<Sequence> Queue::park(const Message& message, const History* history, Death death) {
+  if (!parks(message, death)) return std::nullopt;
   const Bytes own = message.content().history;
   const Ref<History> parked =
       History::following(history != nullptr || own.empty() ? history : History::decode(own).get());
@@ -145,34 +152,34 @@ bool Queue::parks(const Message& message, Death death) const {
          (options_.dead_letter_exchange || death == Death::kDeliveryLimit);
 }
 
-/// True if any queue took it.
-bool Queue::send_on(const Message& message, Death death) {
-  // A refusal may dead-letter in turn, down a chain of full queues of any length.
-  constexpr int kDeepestRefusal = 32;
-  int& depth = engine_->forwarding_depth();
-  if (!options_.dead_letter_exchange || depth == kDeepestRefusal) return false;
+Forwarded Queue::send_on(const Message& message, Death death) {
+  if (!options_.dead_letter_exchange) return Forwarded::kNowhere;
   const std::string& exchange = *options_.dead_letter_exchange;
-  const Message letter = death == Death::kDue
-                             ? after_delay(message, now())
-                             : dead_letter(message, death,
-                                           {.queue = name_,
-                                            .exchange = exchange,
-                                            .routing_key = options_.dead_letter_routing_key},
-                                           now());
+  const bool is_due = death == Death::kDue;
+  Message letter = is_due ? after_delay(message, now())
+                          : dead_letter(message, death,
+                                        {.queue = name_,
+                                         .exchange = exchange,
+                                         .routing_key = options_.dead_letter_routing_key},
+                                        now());
+  const Content content = letter.content();
   // Properties cannot span frames, so no consumer could be sent these.
-  if (letter.content().properties.size() >
-      protocol::most_properties_bytes(protocol::kLargestFrameMax))
-    return false;
+  if (content.properties.size() > protocol::most_properties_bytes(protocol::kLargestFrameMax)) {
+    return Forwarded::kNowhere;
+  }
+  Cascade& cascade = engine_->cascade();
   boost::container::small_vector<Queue*, 8> queues;
   for (Queue* queue : host_->route(exchange, letter)) {
-    if (death == Death::kDue || death == Death::kRejected || !would_cycle(letter, queue->name()))
-      queues.push_back(queue);
+    ++cascade.offers;
+    const bool may_cycle =
+        !is_due && death != Death::kRejected && !queue->options_.holds_delayed_publishes;
+    if (!may_cycle || !would_cycle(letter, queue->name())) queues.push_back(queue);
   }
-  ++depth;
-  const bool taken = forward(letter, {queues.data(), queues.size()});
-  --depth;
-  if (taken) ++counters_.dead_lettered;
-  return taken;
+  ++cascade.depth;
+  const Forwarded sent = forward(letter, {queues.data(), queues.size()}, !content.dead_lettered);
+  --cascade.depth;
+  if (sent == Forwarded::kTaken) ++counters_.dead_lettered;
+  return sent;
 }
 
 void Queue::resend_parked(Slice& slice) {
@@ -199,9 +206,11 @@ void Queue::resend_parked(Slice& slice) {
     resend_->next = (*block)->end();
     for (const Sequence sequence : ready_in(**block)) {
       const Message message = *lane.fetch(sequence);
-      if (send_on(message, *History::decode(message.content().history)->death))
-        lane.discard(sequence);
-      slice.count(1 + (message.record().size() / kBytesPerStep));
+      engine_->cascade() = {};
+      const Forwarded sent = send_on(message, *History::decode(message.content().history)->death);
+      if (sent == Forwarded::kTaken) lane.discard(sequence);
+      if (sent == Forwarded::kAwaitsJournal) resend_wanted_ = true;
+      slice.count(1 + steps_for(message));
     }
   }
   // Routes may change all the time, so it rests as long as it worked, but acts within a second.

@@ -97,6 +97,7 @@ bool Queue::fail(Sequence sequence, Outcome cause, Consumer& consumer) {
         host_->describe(*this), history.failures);
   }
   const bool keeps_slot = cause == Outcome::kRequeue;
+  if (keeps_slot) ++in_flight_;
   braked_.push_back({.until = now() + kBrake,
                      .consumer = keeps_slot ? &consumer : nullptr,
                      .sequence = sequence});
@@ -168,7 +169,9 @@ void Queue::release_braked(Slice& slice) {
     const Wait& braked = braked_.front();
     if (braked.until > now()) return wake_at(braked.until);
     if (backlog_.lane(braked.sequence).slot(braked.sequence) != nullptr) requeue(braked.sequence);
-    if (braked.consumer) braked.consumer->free_slot();
+    if (!braked.consumer) continue;
+    --in_flight_;
+    braked.consumer->free_slot();
   }
 }
 
@@ -176,12 +179,16 @@ void Queue::release_delayed(Slice& slice) {
   for (; !slice.used_up(); slice.count()) {
     const std::optional<Backlog::Due> due = backlog_.peek_due();
     if (!due) return;
-    backlog_.remove_delayed(due->sequence, due->key.due);
     if (options_.holds_delayed_publishes) {
-      bury(due->message, nullptr, Death::kDue);
+      engine_->cascade() = {};
+      const Forwarded sent = send_on(due->message, Death::kDue);
+      if (sent == Forwarded::kAwaitsJournal) return engine_->await_journal(slice_watch_);
+      if (sent == Forwarded::kNowhere) park(due->message, nullptr, Death::kDue);
+      slice.count(steps_for(due->message));
     } else {
       follow(due->sequence, append(due->message, true, {}));
     }
+    backlog_.remove_delayed(due->sequence, due->key.due);
   }
 }
 

@@ -252,3 +252,57 @@ def test_stream_is_refused_by_name(own):
     with own.fails(406, "PRECONDITION_FAILED - invalid arg 'x-queue-type' for queue 'q' in vhost '/': "
                         "ackmq does not support streams"):
         own.queue({"x-queue-type": "stream"}, name="q")
+
+
+def test_full_queues_that_dead_letter_to_each_other_answer_at_once(ch):
+    x = ch.exchange("fanout")
+    full = {"x-max-length": 0, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": x}
+    for _ in range(20):
+        ch.bound(x, arguments=full)
+    ch.confirm_select()
+    ch.publish("", "a", x)
+    assert ch.confirms(1) == "-"
+
+
+def test_braked_message_keeps_its_place_under_max_in_flight(ch):
+    q = ch.filled("a b", {"x-max-in-flight": 1})
+    ch.consume(q)
+    for _ in range(102):
+        delivery = ch.next(Basic.Deliver)
+        assert delivery.body == b"a"
+        ch.nack(delivery.delivery_tag)
+
+
+def test_late_message_does_not_wait_for_a_consumer_that_is_late_too(ch, other):
+    q = ch.queue()
+    other.qos(1)
+    other.consume(q, arguments={"x-consumer-timeout": 50})
+    ch.publish(q, "a")
+    other.expect_deliveries("a")
+    ch.consume(q, arguments={"x-consumer-timeout": 50})
+    assert [m.body for m in receive(ch, 2)] == [b"a", b"a"]
+
+
+def test_delayed_publishes_are_deduplicated_when_due(ch):
+    x = ch.exchange("x-delayed-message", {"x-delayed-type": "fanout"}, durable=True)
+    q = ch.bound(x, arguments={"x-deduplication-window": HOUR})
+    store(ch, "", "a", x, message_id="same", headers={"x-delay": 1})
+    ch.expect_queue(q, "a")
+    store(ch, "", "b c", x, message_id="same", headers={"x-delay": 1})
+    store(ch, "", "d", x, message_id="other", headers={"x-delay": 1})
+    ch.expect_queue(q, "d")
+
+
+def test_long_deduplication_headers_are_told_apart(ch):
+    q = ch.queue({"x-deduplication-window": HOUR})
+    for word, ending in ["a1", "b2", "c1"]:
+        store(ch, q, word, headers={"x-deduplication-header": "k" * 1000 + ending})
+    ch.expect_queue(q, "a b")
+
+
+def test_delayed_exchange_may_share_its_name_with_a_queue_that_dead_letters_to_it(broker, ch):
+    name = broker.name()
+    target = ch.bound(ch.exchange("x-delayed-message", {"x-delayed-type": "fanout"}, name=name))
+    ch.queue({"x-dead-letter-exchange": name, "x-message-ttl": 1}, name=name)
+    store(ch, name, "a", headers={"x-delay": 1})
+    ch.expect_queue(target, "a")

@@ -202,3 +202,12 @@ def test_keys_of_a_large_transaction_are_remembered(node):
         ch.publish(q, str(number), message_id=str(number), delivery_mode=PERSISTENT)
     assert ch.confirms(COUNT + 1) == "+" * (COUNT + 1)
     node.expect_queue(q, str(COUNT))
+
+
+def test_persistent_message_is_not_the_duplicate_of_a_transient_one(node):
+    ch = node.channel()
+    q = ch.queue({"x-deduplication-window": HOUR})
+    store(ch, q, "a", mode=TRANSIENT, message_id="same")
+    store(ch, q, "b c", message_id="same")
+    node.restart()
+    node.expect_queue(q, "b")
