@@ -9,6 +9,7 @@ find_package(RocksDB CONFIG REQUIRED)
 # These packages' own CMake targets name shared libraries.
 find_library(SNAPPY_ARCHIVE libsnappy.a REQUIRED)
 find_library(YAML_CPP_ARCHIVE libyaml-cpp.a REQUIRED)
+find_library(JEMALLOC_ARCHIVE libjemalloc_pic.a REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_path(SPDLOG_INCLUDE_DIR spdlog/spdlog.h REQUIRED)
 

@@ -625,6 +625,7 @@ TEST_CASE("a mass expiry is spread over turns") {
   broker.publish({"q"}, {.count = 10'000});
   broker.run();
   broker.skip(2s);
+  if (GENERATE(false, true)) broker.open_channel().consume("q");
   broker.end_turn();
   CHECK(broker.ready("dead") > 0);
   CHECK(broker.ready("dead") <= 2048);
