@@ -33,7 +33,7 @@ Client::Client(std::uint16_t port) : socket_{socket(AF_INET, SOCK_STREAM, 0)}, i
   const auto address = std::bit_cast<sockaddr>(sockaddr_in{
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}});
   const int on = 1;
-  if (setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+  if (socket_ < 0 || setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
       connect(socket_, &address, sizeof address) != 0) {
     throw_errno("connect");
   }

@@ -30,7 +30,7 @@ std::optional<std::string> Deduplicator::key_of(const Message& message) {
       properties.headers ? properties.headers->find("x-deduplication-header") : std::nullopt;
   if (header && header->type != protocol::FieldType::kVoid) {
     // A header can be of any size, and keys are kept in memory for a while.
-    std::string key = header->canonical();
+    const std::string key = header->canonical();
     return key.size() <= kLongestKeyBytes ? key : '#' + sha256(key);
   }
   if (properties.message_id.value_or("").empty()) return std::nullopt;

@@ -47,8 +47,11 @@ class Offers {
       if (verdict != Verdict::kAccept) continue;
       const Admission admission{.receipt = queue->keeps(*message_) ? receipt : ReceiptId::kNone,
                                 .awaits_commit = awaits_commit};
-      queue->enqueue(offers_.size() == 1 ? std::move(*message_) : *message_, admission,
-                     from_client_);
+      if (offers_.size() == 1) {
+        queue->enqueue(std::move(*message_), admission, from_client_);
+        return true;
+      }
+      queue->enqueue(*message_, admission, from_client_);
     }
     bool taken = false;
     for (const auto [queue, verdict] : offers_) {

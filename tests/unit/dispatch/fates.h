@@ -68,6 +68,8 @@ class Fates {
           now() >= other.published_at + *options.deduplication_window) {
         continue;
       }
+      // A transient original would not survive the crash that this one must.
+      if (durable && how.persistent && !other.durable) continue;
       if (how.persistent && other.durable) duplicates_[number] = other.published_in;
       return false;
     }
