@@ -101,7 +101,14 @@ Sequence Queue::append(Message message, bool is_retry, Admission admission) {
   const bool now_or_never = admission.expires_at == now() + Duration{1};
   if (now_or_never) admission.awaits_commit = false;
   const Sequence sequence = backlog_.append(std::move(message), priority, is_retry, admission);
-  if (now_or_never && !is_retry) deliver();
+  if (now_or_never && !is_retry) {
+    deliver();
+    // The clock stands still within a turn, so a get right behind it would still find it fresh.
+    const Slot* slot = backlog_.lane(sequence).slot(sequence);
+    if (slot != nullptr && slot->state == State::kReady) {
+      begin_departure({sequence, Death::kExpired, now()});
+    }
+  }
   return sequence;
 }
 

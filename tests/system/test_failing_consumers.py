@@ -2,7 +2,7 @@
 import pytest
 
 from traffic import HOUR, delivery_counts, expect_hidden, fail_all, not_before, reasons, receive, store
-from wire import Basic, Queue, eventually
+from wire import Basic, Queue, eventually, method_frame
 
 
 def test_crashing_worker_costs_only_the_culprit(daemon, own):
@@ -306,3 +306,9 @@ def test_delayed_exchange_may_share_its_name_with_a_queue_that_dead_letters_to_i
     ch.queue({"x-dead-letter-exchange": name, "x-message-ttl": 1}, name=name)
     store(ch, name, "a", headers={"x-delay": 1})
     ch.expect_queue(target, "a")
+
+
+def test_get_right_behind_a_publish_with_no_time_to_live_finds_nothing(ch):
+    q = ch.queue({"x-message-ttl": 0})
+    ch.conn.write(b"".join(ch.content(q, "a")) + method_frame(ch.number, Basic.Get(queue=q)))
+    assert ch.reply().NAME == "Basic.GetEmpty"
