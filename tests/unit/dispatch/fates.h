@@ -333,8 +333,13 @@ class Fates {
     if (place == Place::kParked) return resends(options_of(message));
     if (reason == "rejected") return place == Place::kRejected;
     if (reason == "delivery_limit") return place == Place::kOutOfAttempts;
-    if (reason == "expired") return is_waiting(message) && now() > message.fresh_until;
+    if (reason == "expired") return is_waiting(message) && is_stale(message);
     return is_waiting(message) && options_of(message).max_length != UINT64_MAX;
+  }
+
+  /// A TTL of zero has its one chance on arrival.
+  bool is_stale(const Message& message) const {
+    return now() > message.fresh_until || message.fresh_until == message.published_at;
   }
 
   void count(Number number, Census& census) {
@@ -349,7 +354,7 @@ class Fates {
       expect(!options_of(message).dead_letter_exchange, "expiry is on time", number);
       return;
     }
-    ++(now() > message.fresh_until ? census.just_expired : census.fresh);
+    ++(is_stale(message) ? census.just_expired : census.fresh);
     if (now() < state.latest) ++census.maybe_delayed;
   }
 
